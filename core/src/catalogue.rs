@@ -33,6 +33,20 @@ pub struct Offer {
     /// A command's absolute working directory, if it is fixed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
+    /// What the tool stands for at an MCP server. Its output is then that server's `result`, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mcp: Option<Upstream>,
     /// The digest of the whole definition, which a grant binds.
     pub definition: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upstream {
+    pub server: Name,
+    /// `tools/call`, or another MCP method, whose `params` are then the arguments.
+    pub method: String,
+    /// For `tools/call`, the server's own entry in `tools/list`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed: Option<Value>,
 }

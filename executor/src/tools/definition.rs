@@ -194,7 +194,7 @@ impl Definition {
         let whole =
             json!(["interlock tool 1", description, schema, read_only, min_approvals, timeout, max_output, kind]);
         let definition = Digest::of(json!([whole, class, no_effect]).to_string());
-        let offer = Offer { description, schema, read_only, min_approvals, cwd: None, definition };
+        let offer = Offer { description, schema, read_only, min_approvals, cwd: None, mcp: None, definition };
         Ok(Self { offer, timeout, max_output, kind, class, no_effect, secrets: scope.secrets })
     }
 }

@@ -23,7 +23,15 @@ fn catalogue() -> Catalogue {
         let definition = Digest::of("");
         (
             name.parse().unwrap(),
-            Offer { cwd: None, description: String::new(), schema, read_only: false, min_approvals: 0, definition },
+            Offer {
+                cwd: None,
+                mcp: None,
+                description: String::new(),
+                schema,
+                read_only: false,
+                min_approvals: 0,
+                definition,
+            },
         )
     };
     Catalogue { tools: [("refund", refund), ("look", closed(json!({"order": {}})))].map(offer).into() }
