@@ -1,10 +1,10 @@
 //! What the Observer takes from an agent, and what it shows one.
 
 use interlock_core::limits::{ARGUMENT_BYTES, CONTEXT_BYTES, NESTING};
-use interlock_proto::{ActionRequest, ListActionsRequest, SubmitRequest};
+use interlock_proto::{ActionRequest, ListActionsRequest, ListToolsRequest, SubmitRequest};
 use tonic::Code;
 
-use crate::harness::{Gate, PAY, request};
+use crate::harness::{Gate, PAY, TOOLS, request};
 
 #[tokio::test]
 async fn malformed_envelope_is_a_recorded_refusal() {
@@ -85,4 +85,26 @@ async fn check_rules_on_a_call_and_records_nothing() {
         assert_eq!((&*ruling.decision, ruling.allowed), (decision, decision == "ALLOW"));
     }
     assert_eq!((gate.lines().await, gate.provider.count()), (before, 0));
+}
+
+#[tokio::test]
+async fn agent_is_shown_only_the_tools_that_it_could_be_allowed() {
+    let rules = "
+interlock: 1
+shadow: [carol]
+rules:
+  - {id: some, effect: allow, tools: [pay, refund, wire]}
+  - {id: own, effect: allow, tools: noop, agents: bob}
+  - {id: past, effect: allow, tools: slow, valid_until: 2001-01-01}
+  - {id: cap, effect: deny, tools: pay, when: args.amount > 5}
+  - {id: never, effect: deny, tools: refund, tenants: acme}
+  - {id: ask, effect: review, tools: [wire, echo]}
+  - {id: stop, effect: halt, tools: [d*, e*, f*, s*, w*, print_secret], agents: carol}
+";
+    let gate = Gate::running(rules, TOOLS).await;
+    for (agent, shown) in [("alice", "pay wire"), ("bob", "noop pay wire"), ("carol", "noop pay refund")] {
+        let tools = gate.agent(agent).0.list_tools(ListToolsRequest {}).await.unwrap().into_inner().tools;
+        assert_eq!(tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" "), shown, "{agent}");
+        assert!(tools.iter().any(|tool| tool.schema.contains(r#""required":["amount"]"#)));
+    }
 }

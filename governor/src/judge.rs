@@ -78,6 +78,13 @@ impl Judge {
         judged
     }
 
+    /// The tools that the agent could be allowed. A halt hides none, so that a call meets its reason.
+    pub fn prospects(&self, tenant: &str, agent: &str, now: Millis) -> Vec<String> {
+        let Ok(constitution) = &*self.constitution else { return Vec::new() };
+        let tools = self.control.catalogue().tools.keys();
+        tools.filter(|tool| constitution.could_allow(tool, tenant, agent, now)).map(Name::to_string).collect()
+    }
+
     /// The work of judging a call, in bytes of plain arguments.
     pub fn effort(&self, tool: &str, arguments: &[u8]) -> usize {
         let parses = self.constitution.as_ref().as_ref().is_ok_and(|constitution| constitution.parses(tool));

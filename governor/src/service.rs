@@ -10,8 +10,8 @@ use interlock_core::{
     record::{Intent, Record},
 };
 use interlock_proto::{
-    Batch, Charges, CheckRequest, DecideReply, DecideRequest, Ruling, Trace, decide_reply, governor_server::Governor,
-    ledger_client::LedgerClient,
+    Batch, Charges, CheckRequest, DecideReply, DecideRequest, Prospects, Ruling, Scope, Trace, decide_reply,
+    governor_server::Governor, ledger_client::LedgerClient,
 };
 use interlock_runtime::{
     Stream,
@@ -66,6 +66,13 @@ impl Governor for Service {
             }
         }
         Ok(Response::new(Ruling::new(judged.verdict, judged.rules, judged.reason).shadowed(judged.shadow)))
+    }
+
+    async fn list_prospects(&self, request: Request<Scope>) -> Result<Response<Prospects>, Status> {
+        let (judge, Scope { tenant, agent }) = (self.flow.judge().await, request.into_inner());
+        let position = judge.control.position();
+        let tools = offload(usize::MAX, move || judge.prospects(&tenant, &agent, fresh::now())).await;
+        Ok(Response::new(Prospects { tools, position }))
     }
 }
 

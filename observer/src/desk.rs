@@ -8,13 +8,14 @@ use std::{
 use interlock_certs::Identity;
 use interlock_core::{
     ActionId, Digest, Name, Rejection, Verdict,
+    catalogue::Offer,
     limits::{AGENT_WATCHES, GRANT_MS},
     record::{Intent, Record, Refusal},
     roster::Role,
 };
 use interlock_proto::{
-    Action, ActionRequest, Answer, LedgerActionRequest, Scope, decide_reply, ledger_client::LedgerClient,
-    parse_rejection,
+    Action, ActionRequest, Answer, LedgerActionRequest, Prospects, Scope, decide_reply,
+    governor_client::GovernorClient, ledger_client::LedgerClient, parse_rejection,
 };
 use interlock_runtime::{
     Stream, access::caller, client, client::Remote, fresh, journal::Journal, link::LinkError, node::Node,
@@ -157,6 +158,17 @@ impl Desk {
         } else {
             answer
         }))
+    }
+
+    /// The tools that the agent could be allowed, by name.
+    pub async fn offers(&self, agent: &Agent) -> Result<Vec<(Name, Offer)>, Status> {
+        let asked =
+            client!(GovernorClient, self.governor.shared()).list_prospects(agent.scope().unwrap_or_default()).await;
+        let Prospects { tools, position } = relay(&self.governor, asked)?.into_inner();
+        self.journal.control.reach(position).await;
+        let control = self.journal.control.now();
+        let offers = tools.iter().filter_map(|tool| control.catalogue().tools.get_key_value(tool.as_str()));
+        Ok(offers.map(|(name, offer)| (name.clone(), offer.clone())).collect())
     }
 
     pub fn ledger_client(&self) -> LedgerClient<Channel> {

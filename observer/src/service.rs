@@ -1,9 +1,10 @@
 //! The calls that agents make.
 
-use interlock_core::{Verdict, limits::AGENT_WATCHES};
+use interlock_core::{Verdict, catalogue::Offer, json, limits::AGENT_WATCHES};
 use interlock_proto::{
     Action, ActionList, ActionRequest, Answer, CheckRequest, HostReport, LedgerListRequest, ListActionsRequest,
-    ReceiptFile, Ruling, SubmitRequest, governor_client::GovernorClient, observer_server::Observer,
+    ListToolsRequest, OfferedTool, ReceiptFile, Ruling, SubmitRequest, ToolList, governor_client::GovernorClient,
+    observer_server::Observer,
 };
 use interlock_runtime::{
     Stream,
@@ -61,6 +62,18 @@ impl Observer for Desk {
             }
         };
         relay(&self.governor, client!(GovernorClient, self.governor.shared()).check(request).await)
+    }
+
+    async fn list_tools(&self, request: Request<ListToolsRequest>) -> Reply<ToolList> {
+        let offers = self.offers(&Agent::of(&request)?).await?.into_iter();
+        let tools = offers.filter(|(_, offer)| offer.mcp.as_ref().is_none_or(|mcp| mcp.method == "tools/call"));
+        let tools = tools.map(|(name, Offer { description, schema, read_only, .. })| OfferedTool {
+            name: name.to_string(),
+            description,
+            schema: json(&schema),
+            read_only,
+        });
+        Ok(Response::new(ToolList { tools: tools.collect() }))
     }
 
     async fn report(&self, request: Request<HostReport>) -> Reply<Answer> {

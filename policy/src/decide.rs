@@ -29,11 +29,7 @@ impl Constitution {
             let why = format!("The stated confidence of {confidence} is under {threshold}, so it needs review.");
             ruling = ruling.reviewed(Approvers::default(), &why);
         }
-        if !may_halt && self.shadow.as_ref().is_some_and(|agents| agents.contains(call.agent)) {
-            ruling.shadowed()
-        } else {
-            ruling
-        }
+        if !may_halt && self.shadows(call.agent) { ruling.shadowed() } else { ruling }
     }
 
     /// What the rules find, and the changed arguments.

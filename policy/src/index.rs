@@ -49,14 +49,22 @@ impl IndexBuilder {
 
 impl Index {
     pub fn candidates(&self, case: &Case<'_>) -> Vec<RuleNumber> {
-        let mut rules = self.always.clone();
-        rules
-            .extend(self.tools.matches(case.call.tool).into_iter().filter_map(|glob| self.by_tool.get(glob)).flatten());
+        let mut rules: Vec<_> = self.whatever_the_text(case.call.tool).collect();
         if !self.by_text.is_empty() {
             rules.extend(case.text_hits().intersection(&self.by_text));
         }
         rules.sort_unstable();
         rules.dedup();
         rules
+    }
+
+    /// The rules that some call of the tool can touch.
+    pub fn about(&self, tool: &str) -> impl Iterator<Item = RuleNumber> {
+        self.whatever_the_text(tool).chain(self.by_text.iter().copied())
+    }
+
+    fn whatever_the_text(&self, tool: &str) -> impl Iterator<Item = RuleNumber> {
+        let named = self.tools.matches(tool).into_iter().filter_map(|glob| self.by_tool.get(glob)).flatten();
+        self.always.iter().chain(named).copied()
     }
 }

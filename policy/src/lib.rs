@@ -21,6 +21,7 @@ mod literal;
 mod names;
 mod period;
 mod profile;
+mod prospect;
 mod review;
 mod rule;
 mod ruling;
@@ -118,6 +119,10 @@ impl Constitution {
         static NO_LINKS: BTreeMap<String, String> = BTreeMap::new();
         let is_hosts = self.declared(call.tool).is_none() && hosts::readings(call.tool).is_some();
         Call { links: is_hosts.then_some(&NO_LINKS), ..call }
+    }
+
+    fn shadows(&self, agent: &str) -> bool {
+        self.shadow.as_ref().is_some_and(|agents| agents.contains(agent))
     }
 
     /// The tool's `reads_as`, or else, if a host runs the call, what is known of that host's tool.

@@ -24,6 +24,7 @@ fn callers(method: &str) -> &'static [Caller] {
         "/interlock.v1.Observer/Submit"
         | "/interlock.v1.Observer/Proceed"
         | "/interlock.v1.Observer/Check"
+        | "/interlock.v1.Observer/ListTools"
         | "/interlock.v1.Observer/Report"
         | "/interlock.v1.Observer/GetAction"
         | "/interlock.v1.Observer/WatchAction"
@@ -31,6 +32,7 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/interlock.v1.Observer/GetReceipt" => &[Agent],
 
         "/interlock.v1.Governor/Decide" | "/interlock.v1.Governor/Check" => &[OBSERVER],
+        "/interlock.v1.Governor/ListProspects" => &[OBSERVER],
 
         "/interlock.v1.Amendments/Propose" | "/interlock.v1.Amendments/Sign" | "/interlock.v1.Amendments/List" => {
             &[Person]
