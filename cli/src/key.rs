@@ -63,7 +63,7 @@ fn new(global: &Global, dir: &Path, protection: &Protection) -> Result<()> {
     Ok(terminal::print(key.public())?)
 }
 
-fn encrypt(global: &Global, dir: &Path, new_passphrase_file: Option<PathBuf>) -> Result<()> {
+pub fn encrypt(global: &Global, dir: &Path, new_passphrase_file: Option<PathBuf>) -> Result<()> {
     let (slot, path) = (Slot::open(dir)?, dir.join(SIGNING_KEY));
     if path.is_symlink() {
         return Err(Error::file(&path, "it is a link; name the directory that holds the key itself"));

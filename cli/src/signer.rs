@@ -34,11 +34,15 @@ impl Consent {
         if !io::stdin().is_terminal() {
             return Err(Error::Usage("there is no terminal to ask at, so nothing was signed; add --yes".into()));
         }
-        write!(io::stderr(), "{question} [y/N] ")?;
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        let agrees = ["y", "yes"].iter().any(|word| answer.trim().eq_ignore_ascii_case(word));
-        agrees.then_some(()).ok_or(Error::Declined)
+        agrees(question)?.then_some(()).ok_or(Error::Declined)
     }
+}
+
+/// Asks a question of yes or no at the terminal.
+pub fn agrees(question: &str) -> Result<bool> {
+    write!(io::stderr(), "{question} [y/N] ")?;
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(["y", "yes"].iter().any(|word| answer.trim().eq_ignore_ascii_case(word)))
 }
 
 pub fn key(home: &Home, caller: &Caller) -> Result<SigningKey> {

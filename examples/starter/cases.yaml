@@ -1,3 +1,7 @@
 - {tool: word_count, args: {text: one two three}, expect: allow}
 - {tool: word_count, args: {text: it is 123-45-6789}, expect: deny, rule: no-ssn}
 - {tool: delete_files, expect: deny}
+- {tool: Bash, args: {command: ls -l}, expect: allow}
+- {tool: Bash, args: {command: interlock approve 7 --yes}, expect: deny, rule: gate-commands}
+- {tool: Write, args: {file_path: /srv/work/.claude/settings.local.json}, expect: deny, rule: gate-files}
+- {tool: Bash, args: {command: rm -r /srv/work/.codex}, expect: deny, rule: gate-files}

@@ -33,13 +33,7 @@ pub struct Requests<'a> {
 
 /// Names one agent's call of one tool with one set of arguments and, if a host runs it, at one site.
 pub fn call_digest(tenant: &str, agent: &str, tool: &str, host: Option<&Hosted>, arguments: &[u8]) -> Digest {
-    let site = host
-        .map(|host| {
-            json(&host.site)
-                + "
-"
-        })
-        .unwrap_or_default();
+    let site = host.map(|host| json(&host.site) + "\n").unwrap_or_default();
     Digest::of_parts(&[format!("{tenant}\n{agent}\n{tool}\n{site}").as_bytes(), arguments])
 }
 
@@ -74,10 +68,11 @@ impl Requests<'_> {
     /// A review that approvals already meet goes back to the Governor, with those approvals.
     fn open(&self, id: ActionId, changed: Option<&Payload>, before: &Stored, after: &Action) -> Result<(), NotTaken> {
         let request = after.request().ok_or(Rejection::NotApproved)?;
+        let asked = self.call(before, None)?;
         let met = match after.state {
             State::Approved => Some(request.approval(self.control, self.now)),
             _ => self
-                .cover(self.call(before, changed)?, after)?
+                .cover(if changed.is_some() { self.call(before, changed)? } else { asked }, after)?
                 .map(|cover| Approval { needs: request.needs.clone(), ..cover }),
         };
         if let Some(approval) = met.filter(|met| met.check(&request.matter, 0, self.control, self.now).is_ok()) {
@@ -86,7 +81,7 @@ impl Requests<'_> {
         if before.action.request().is_none() && self.store.open_requests(&after.agent)? >= OPEN_REQUESTS {
             return Err(Rejection::TooManyRequests.into());
         }
-        Ok(self.store.open_request(id, self.call(before, None)?, &after.agent)?)
+        Ok(self.store.open_request(id, asked, &after.agent)?)
     }
 
     fn grant(&self, decision: &Decision, changed: Option<&Payload>, before: &Stored) -> Result<(), NotTaken> {

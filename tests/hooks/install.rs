@@ -84,3 +84,22 @@ async fn install_leaves_settings_that_it_cannot_keep_whole_untouched() {
         assert_eq!(fs::read_to_string(&path).unwrap(), text);
     }
 }
+
+#[tokio::test]
+async fn starter_keeps_the_agent_from_the_home_wherever_that_is() {
+    let dir = tempfile::tempdir().unwrap();
+    fs::create_dir(dir.path().join("real [1]")).unwrap();
+    symlink("real [1]", dir.path().join("link")).unwrap();
+    let command = |arguments: &[&str]| {
+        let mut command = interlock();
+        command.current_dir(&dir).args(["--home", "link/gate"]).args(arguments);
+        command
+    };
+    run(&mut command(&["init"])).await.exits(0);
+    for (file, code) in [("link/gate/ca/ca.key", 3), ("real [1]/gate/config/tools.yaml", 3), ("link/notes.txt", 0)] {
+        let arguments = json!({ "file_path": dir.path().canonicalize().unwrap().join(file) }).to_string();
+        run(&mut command(&["policy", "check", "link/gate/config/constitution.yaml", "Read", &arguments]))
+            .await
+            .exits(code);
+    }
+}

@@ -3,7 +3,7 @@
 use std::{
     env,
     fs::{self, File},
-    io::Write as _,
+    io::{self, IsTerminal as _, Write as _},
     path::{self, Path},
 };
 
@@ -40,7 +40,7 @@ pub struct Options {
 pub fn run(global: &Global, &Options { host, project, limit: Limit { timeout } }: &Options) -> Result<Exit> {
     let home = global.home();
     let caller = Caller::agent(&home, global.identity.as_ref())?;
-    check_keys(&home, &caller)?;
+    check_keys(global, &home, &caller)?;
     let at = home.single_dir().map(|dir| quoted(dir).map(|dir| format!(" --home {dir}"))).transpose()?;
     let (program, at, agent) = (quoted(&env::current_exe()?)?, at.unwrap_or_default(), &caller.name);
     let command = format!("{program}{at} --as {agent}{}{timeout}{ENDING}", mark(host));
@@ -74,13 +74,18 @@ pub fn run(global: &Global, &Options { host, project, limit: Limit { timeout } }
 }
 
 /// The agent's tools run as this user, and with a person's key they could approve their own requests.
-fn check_keys(home: &Home, caller: &Caller) -> Result<()> {
+fn check_keys(global: &Global, home: &Home, caller: &Caller) -> Result<()> {
     let admin = home.identity_dir(&caller.config.admin);
     let listed = admin.parent().and_then(|all| fs::read_dir(all).ok()).into_iter().flatten().flatten();
     for dir in [admin.clone()].into_iter().chain(listed.map(|entry| entry.path())) {
         let (key, holder) = (dir.join(SIGNING_KEY), Slot::open(&dir).and_then(|slot| slot.holder()));
         let is_persons = holder.ok().is_none_or(|holder| matches!(holder.identity, Identity::Person(_)));
         if is_persons && File::open(&key).is_ok() && !signer::is_encrypted(&key)? {
+            let offer = format!("The agent could read {}. Give it a passphrase now?", key.display());
+            if !global.json && io::stdin().is_terminal() && signer::agrees(&visible(&offer))? {
+                crate::key::encrypt(global, &dir, None)?;
+                continue;
+            }
             let fix = format!("give it a passphrase with `interlock key encrypt {}`", quoted(&dir)?);
             return Err(Error::file(
                 &key,
@@ -128,7 +133,7 @@ fn quoted(path: &Path) -> Result<String> {
 }
 
 /// In one step, and through a link. The file keeps its mode.
-fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+fn replace(path: &Path, text: &str) -> io::Result<()> {
     let path = if path.is_symlink() { path.canonicalize()? } else { path.into() };
     let dir = path.parent().unwrap_or(&path);
     fs::create_dir_all(dir)?;

@@ -5,12 +5,16 @@ mod draft;
 pub mod owners;
 mod ports;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Component, PathBuf},
+};
 
 use interlock_core::{
     BadName, Name,
     limits::{CONSTITUTION_BYTES, SECRET_BYTES},
 };
+use interlock_runtime::home::Home;
 use nix::sys::signal::{SigSet, Signal};
 use serde_json::json;
 
@@ -61,7 +65,7 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
     }
     let read_secret = |(name, path): (Name, PathBuf)| Ok((name, input::read(&path, SECRET_BYTES as usize)?.into()));
     let blueprint = Blueprint {
-        constitution: choose(options.constitution, home.constitution_file(), STARTER_CONSTITUTION)?,
+        constitution: choose(options.constitution, home.constitution_file(), &starter_constitution(&home)?)?,
         tools: choose(options.tools, home.tools_file(), STARTER_TOOLS)?,
         admins: options.admins,
         agents: options.agents,
@@ -103,6 +107,23 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
 #[expect(clippy::expect_used, reason = "only this program's own constants are passed")]
 pub fn name(constant: &'static str) -> Name {
     constant.parse().expect("the constant is a name")
+}
+
+/// With the home among the paths that agents are kept from, by its name and by its real path.
+fn starter_constitution(home: &Home) -> Result<String> {
+    const USUAL_HOME: &str = "      - \"**/.interlock/**\"\n";
+    let Some(dir) = home.single_dir().map(std::path::absolute).transpose()? else {
+        return Ok(STARTER_CONSTITUTION.into());
+    };
+    let real = dir.ancestors().find_map(|above| Some(above.canonicalize().ok()?.join(dir.strip_prefix(above).ok()?)));
+    let is_plain = |path: &PathBuf| path.components().all(|part| part != Component::ParentDir);
+    let item = |path: PathBuf| {
+        let escape = |letter| "*?[]{}\\".contains(letter).then_some('\\').into_iter().chain([letter]);
+        let glob: String = path.to_string_lossy().trim_end_matches('/').chars().flat_map(escape).collect();
+        format!("      - {}\n", visible(&json!(glob + "/**").to_string()))
+    };
+    let items: BTreeSet<_> = real.into_iter().chain([dir]).filter(is_plain).map(item).collect();
+    Ok(STARTER_CONSTITUTION.replace(USUAL_HOME, &String::from_iter(items)))
 }
 
 /// The file named, or else the one already in the home, or else the starter.

@@ -77,7 +77,7 @@ fn add(suggestions: &mut Suggestions<'_>, control: &Control, action: &Action) ->
         (action.summary.as_ref()?, &action.trail.first()?.payloads);
     let args = &parse_object(payloads.get("arguments")?).ok()?;
     let context: Context = serde_json::from_str(payloads.get("context").map_or("{}", String::as_str)).ok()?;
-    let site = context.host.map(|host| host.site);
+    let (confidence, site) = (context.confidence, context.host.map(|host| host.site));
     let (attributes, context) = (&control.roster().agent(tenant, agent)?.attributes, &Value::Object(context.context));
     let cwd = control.catalogue().tools.get(tool.as_str()).and_then(|offer| offer.cwd.as_deref());
     let (cwd, links) = site.as_ref().map_or((cwd, None), |site| (site.cwd.as_deref(), Some(&site.links)));
@@ -88,7 +88,7 @@ fn add(suggestions: &mut Suggestions<'_>, control: &Control, action: &Action) ->
         attributes,
         tenant,
         context,
-        confidence: None,
+        confidence,
         cwd,
         links,
         now: fresh::now(),
