@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use interlock_core::{Millis, Name, roster::Role};
+use interlock_core::{Digest, Millis, Name, roster::Role};
 use rustls::pki_types::{CertificateDer, pem::PemObject as _};
 use x509_parser::extensions::GeneralName;
 
@@ -77,12 +77,14 @@ impl FromStr for Identity {
     }
 }
 
-/// What Interlock reads from a certificate.
+/// What Interlock reads from a certificate, or finds in the roster for a token.
 #[derive(Clone, Debug)]
 pub struct Peer {
     pub identity: Identity,
     /// In lower-case hex, as the roster lists revoked ones.
     pub serial: String,
+    /// The digest of the token, which has no serial.
+    pub token: Option<Digest>,
     pub expires: Millis,
 }
 
@@ -108,6 +110,7 @@ impl Peer {
         Ok(Self {
             identity: uri.parse()?,
             serial: certificate.serial.to_str_radix(16),
+            token: None,
             expires: u64::try_from(certificate.validity().not_after.timestamp()).unwrap_or(0) * 1000,
         })
     }

@@ -8,6 +8,7 @@ use rustls::{
     crypto::aws_lc_rs,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject as _},
     server::WebPkiClientVerifier,
+    sign::{CertifiedKey, SingleCertAndKey},
     version::TLS13,
 };
 
@@ -19,6 +20,8 @@ pub struct Credentials {
     pub own: Peer,
     pub client: Arc<ClientConfig>,
     pub server: Arc<ServerConfig>,
+    /// For the HTTP door, where a client may have a token instead, and may speak HTTP/1.1.
+    pub web_server: Arc<ServerConfig>,
 }
 
 impl Credentials {
@@ -36,15 +39,23 @@ impl Credentials {
             .with_protocol_versions(&[&TLS13])?
             .with_root_certificates(roots.clone())
             .with_client_auth_cert(vec![certificate.clone()], key.clone_key())?;
-        let mut server = ServerConfig::builder_with_provider(provider.clone())
-            .with_protocol_versions(&[&TLS13])?
-            .with_client_cert_verifier(WebPkiClientVerifier::builder_with_provider(roots, provider).build()?)
-            .with_single_cert(vec![certificate], key)?;
         client.alpn_protocols = vec![b"h2".to_vec()];
-        server.alpn_protocols = client.alpn_protocols.clone();
         // A resumed session would skip the check of a certificate that has since expired.
         client.resumption = Resumption::disabled();
-        server.send_tls13_tickets = 0;
-        Ok(Self { own, client: client.into(), server: server.into() })
+
+        let own_key = Arc::new(SingleCertAndKey::from(CertifiedKey::from_der(vec![certificate], key, &provider)?));
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots, provider.clone());
+        let serving = |verifier, protocols: &[&str]| -> Result<_, Error> {
+            let mut server = ServerConfig::builder_with_provider(provider.clone())
+                .with_protocol_versions(&[&TLS13])?
+                .with_client_cert_verifier(verifier)
+                .with_cert_resolver(own_key.clone());
+            server.alpn_protocols = protocols.iter().map(|&protocol| protocol.into()).collect();
+            server.send_tls13_tickets = 0;
+            Ok(Arc::new(server))
+        };
+        let server = serving(verifier.clone().build()?, &["h2"])?;
+        let web_server = serving(verifier.allow_unauthenticated().build()?, &["h2", "http/1.1"])?;
+        Ok(Self { own, client: client.into(), server, web_server })
     }
 }

@@ -123,6 +123,9 @@ enum Command {
     /// Show who is enrolled; enrol, revoke and rotate keys
     #[command(subcommand)]
     Roster(roster::Command),
+    /// Make, list and revoke the tokens with which agents call over HTTP
+    #[command(subcommand)]
+    Token(roster::token::Command),
     /// Work with a constitution, offline
     #[command(subcommand)]
     Policy(policy::Command),
@@ -166,6 +169,7 @@ fn main() -> ExitCode {
         Command::Certs(command) => block_on(certs::run(&global, command)),
         Command::Key(command) => key::run(&global, command),
         Command::Roster(command) => block_on(roster::run(&global, command)),
+        Command::Token(command) => block_on(roster::token::run(&global, command)),
         Command::Policy(command) => policy::run(&global, command),
         Command::Amend(command) => block_on(amend::run(&global, command)),
         Command::Secret(command) => secret::run(&global, command),

@@ -126,7 +126,7 @@ fn stays_on_loopback(config: &Config, role: Role) -> bool {
         address.parse().map_or(address.starts_with("localhost:"), |address: SocketAddr| address.ip().is_loopback())
     };
     let (own, dialled) = (config.place(role), Role::ALL.iter().map(|&role| &config.place(role).address));
-    dialled.chain(&own.listen).chain(&own.metrics).chain(&config.otlp).all(is_local)
+    dialled.chain(&own.listen).chain(&own.http).chain(&own.http_listen).chain(&own.metrics).chain(&config.otlp).all(is_local)
 }
 
 impl DropIn {
@@ -220,6 +220,7 @@ mod tests {
         };
         assert_eq!(opened("", "listen: '[::1]:1'"), [false; 4]);
         assert_eq!(opened("", "listen: '0.0.0.0:1'"), [true, false, false, false]);
+        assert_eq!(opened("", "http: '127.0.0.1:2', http_listen: '0.0.0.0:2'"), [true, false, false, false]);
         assert_eq!(opened("", "metrics: '0.0.0.0:2'"), [true, false, false, false]);
         assert_eq!(opened("otlp: collector.example:4317", ""), [true, true, true, false]);
     }

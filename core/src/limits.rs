@@ -194,6 +194,14 @@ pub const SCRAPES: usize = 16;
 pub const REQUEST_MS: u64 = 30_000;
 /// How long a caller's connection stays open without a call, at least.
 pub const IDLE_MS: u64 = 300_000;
+/// The request line and headers of an HTTP/1.1 request.
+pub const HTTP_HEAD_BYTES: usize = 64 * KIB;
+/// How long one HTTP request waits for an action to change.
+pub const HTTP_WAIT_MS: u64 = 300_000;
+/// Tool calls in one HTTP request.
+pub const HTTP_BATCH_CALLS: usize = 128;
+/// The longest life of an agent's token.
+pub const AGENT_TOKEN_MS: u64 = 366 * 24 * 3_600_000;
 /// A certificate, or a request for one.
 pub const PEM_BYTES: usize = 64 * KIB;
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Name, key::PublicKey, verdict::spelled};
+use crate::{Digest, Millis, Name, key::PublicKey, verdict::spelled};
 
 spelled! {
     /// One of the four daemons.
@@ -47,6 +47,35 @@ pub struct Roster {
     pub daemons: BTreeMap<Role, BTreeSet<PublicKey>>,
     /// Serial numbers, in hex, of certificates that are no longer accepted.
     pub revoked: BTreeSet<String>,
+    /// By the digest of the token's text, which is kept nowhere.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tokens: BTreeMap<Digest, Token>,
+}
+
+/// Lets its bearer ask as an agent, at the HTTP door.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Token {
+    pub agent: Name,
+    pub expires: Millis,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Name>,
+}
+
+impl Token {
+    const PREFIX: &str = "ilk_";
+
+    /// A token's text, and its digest.
+    pub fn mint(random: [u8; 32]) -> (String, Digest) {
+        let text = format!("{}{}", Self::PREFIX, const_hex::encode(random));
+        let digest = Digest::of(&text);
+        (text, digest)
+    }
+
+    /// `None` if the text is no token of Interlock's.
+    pub fn digest(text: &str) -> Option<Digest> {
+        text.starts_with(Self::PREFIX).then(|| Digest::of(text))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -143,6 +172,10 @@ impl Roster {
             self.agents.values().flat_map(|agent| &agent.owner).find(|owner| !self.people.contains_key(*owner))
         {
             return Err(format!("the roster names `{owner}` as an agent's owner, but has no such person"));
+        }
+        // Left behind, it would come to life when the name is enrolled again.
+        if let Some(Token { agent, .. }) = self.tokens.values().find(|token| !self.agents.contains_key(&token.agent)) {
+            return Err(format!("the roster holds a token of `{agent}`, but has no such agent"));
         }
         let validators = self.agents.values().flat_map(|agent| &agent.key);
         let mut keys =

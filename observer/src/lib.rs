@@ -1,6 +1,6 @@
 //! The Observer authenticates agents and turns each request into one signed intent.
 //!
-//! It alone holds the agent-facing port. It never decides, and it has no way to reach the Executor.
+//! It alone holds the agent-facing ports. It never decides, and it has no way to reach the Executor.
 
 mod desk;
 mod envelope;
@@ -10,6 +10,7 @@ mod report;
 mod service;
 mod slots;
 mod visit;
+mod web;
 
 use std::{sync::Arc, time::Duration};
 
@@ -29,9 +30,10 @@ pub fn run(home: Home) -> Result<(), Error> {
         let slots = slots::Slots::open(&path, UNANSWERED_CALLS).map_err(|cause| Error::file(&path, cause))?;
         let journal = Journal::open(&node).await?;
         let control = journal.control.clone();
-        let service = ObserverServer::new(desk::Desk::new(&node, journal, slots));
+        let desk = Arc::new(desk::Desk::new(&node, journal, slots));
+        let service = ObserverServer::from_arc(desk.clone()).max_decoding_message_size(AGENT_MESSAGE_BYTES);
         tokio::spawn(mirror_ledger(node.clone()));
-        server::serve(&node, &control, Routes::new(service.max_decoding_message_size(AGENT_MESSAGE_BYTES))).await
+        server::serve_with_web(&node, &control, Routes::new(service), web::router(desk).into()).await
     })
 }
 

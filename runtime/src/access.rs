@@ -19,6 +19,9 @@ const OBSERVER: Caller = Caller::Daemon(Role::Observer);
 const GOVERNOR: Caller = Caller::Daemon(Role::Governor);
 const EXECUTOR: Caller = Caller::Daemon(Role::Executor);
 
+/// Stands for every route of the HTTP door.
+pub(crate) const WEB: &str = "/web";
+
 fn callers(method: &str) -> &'static [Caller] {
     match method {
         "/interlock.v1.Observer/Submit"
@@ -71,6 +74,8 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"
         | "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo" => &[Agent, Host, Person],
 
+        WEB => &[Agent],
+
         _ => &[],
     }
 }
@@ -84,11 +89,15 @@ pub(crate) fn check(peer: &Peer, method: &str, roster: &Roster) -> Result<(), St
         Identity::Host(name) => (Host, roster.hosts.contains(name)),
         Identity::Person(name) => (Person, roster.people.contains_key(name)),
     };
+    let is_held = |digest| roster.tokens.get(&digest).is_some_and(|token| Some(&token.agent) == peer.identity.name());
+    if !peer.token.is_none_or(is_held) {
+        return Err(Status::unauthenticated(crate::web::NO_SUCH_TOKEN));
+    }
     let refusal = if !callers(method).contains(&caller) {
         "may not call this method"
     } else if !enrolled {
         "is not in the roster"
-    } else if roster.revoked.contains(&peer.serial) {
+    } else if peer.token.is_none() && roster.revoked.contains(&peer.serial) {
         "has a revoked certificate"
     } else {
         return Ok(());

@@ -60,6 +60,12 @@ pub struct Place {
     /// Where the daemon listens, if not at `address`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub listen: Option<String>,
+    /// The `HOST:PORT` that clients dial for HTTP/JSON. Only the Observer has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<String>,
+    /// Where it listens for that, if not at `http`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http_listen: Option<String>,
     /// Where it serves Prometheus metrics.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub metrics: Option<String>,
@@ -67,7 +73,7 @@ pub struct Place {
 
 impl Place {
     pub fn at(address: String) -> Self {
-        Self { address, listen: None, metrics: None }
+        Self { address, listen: None, http: None, http_listen: None, metrics: None }
     }
 }
 
@@ -162,6 +168,10 @@ impl Home {
         let config: Config = serde_saphyr::from_str(&text).map_err(|cause| Error::file(&path, cause))?;
         if config.interlock != 1 {
             return Err(Error::file(&path, format_args!("format {} needs a newer Interlock", config.interlock)));
+        }
+        let is_web = |place: &&Place| place.http.is_some() || place.http_listen.is_some();
+        if [&config.governor, &config.executor, &config.ledger].iter().any(is_web) {
+            return Err(Error::file(&path, "only the Observer serves HTTP; move `http` under `observer`"));
         }
         Ok(config)
     }

@@ -8,6 +8,7 @@ pub mod batch;
 pub mod brake;
 pub mod client;
 pub mod confine;
+mod connection;
 mod error;
 mod follow;
 pub mod fresh;
@@ -28,6 +29,7 @@ mod shutdown;
 pub mod supervisor;
 pub mod tls;
 pub mod trace;
+pub mod web;
 
 pub use error::{Error, root_cause};
 pub use follow::{ControlView, RETRY};

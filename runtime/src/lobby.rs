@@ -10,6 +10,9 @@ use tokio::{
 
 use crate::Error;
 
+/// Resolves when its holder has to make room.
+pub(crate) type Place = oneshot::Receiver<()>;
+
 /// When it is full the oldest leaves, so that silent connections cannot keep a prompt one out.
 pub(crate) struct Lobby {
     places: usize,
@@ -21,14 +24,19 @@ impl Lobby {
         Self { places, waiting: VecDeque::new() }
     }
 
-    /// `None` if `work` had to make room.
-    pub fn hold<F: Future>(&mut self, work: F) -> impl Future<Output = Option<F::Output>> + use<F> {
+    pub fn enter(&mut self) -> Place {
         self.waiting.retain(|place| !place.is_closed());
         if self.waiting.len() >= self.places {
             self.waiting.pop_front();
         }
         let (place, evicted) = oneshot::channel();
         self.waiting.push_back(place);
+        evicted
+    }
+
+    /// `None` if `work` had to make room.
+    pub fn hold<F: Future>(&mut self, work: F) -> impl Future<Output = Option<F::Output>> + use<F> {
+        let evicted = self.enter();
         async {
             tokio::select! {
                 done = work => Some(done),

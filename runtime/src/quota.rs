@@ -33,7 +33,7 @@ pub(crate) struct Quotas {
 }
 
 #[derive(Default)]
-struct Account {
+pub(crate) struct Account {
     connections: AtomicUsize,
     calls: AtomicUsize,
     bytes: AtomicUsize,
@@ -50,15 +50,20 @@ pub(crate) struct Seat {
 
 /// One call's place, and the bytes of its request.
 pub(crate) struct Pass {
-    seat: Arc<Seat>,
+    _seat: Arc<Seat>,
+    account: Arc<Account>,
     bytes: AtomicUsize,
 }
 
 impl Quotas {
-    pub fn seat(&self, identity: &Identity) -> Arc<Seat> {
+    pub fn account(&self, identity: &Identity) -> Arc<Account> {
         let mut accounts = self.accounts.lock().unwrap_or_else(PoisonError::into_inner);
         let open = || Arc::new(Account { all_bytes: self.bytes.clone(), ..Account::default() });
-        let account = accounts.entry(identity.to_string()).or_insert_with(open).clone();
+        accounts.entry(identity.to_string()).or_insert_with(open).clone()
+    }
+
+    pub fn seat(&self, identity: &Identity) -> Arc<Seat> {
+        let account = self.account(identity);
         let is_surplus = account.connections.fetch_add(1, Relaxed) >= CALLER_CONNECTIONS;
         Arc::new(Seat { account, begun: AtomicUsize::new(0), is_surplus })
     }
@@ -66,12 +71,16 @@ impl Quotas {
 
 impl Seat {
     pub fn admit(self: &Arc<Self>) -> Result<Arc<Pass>, Status> {
+        self.admit_on(self.account.clone())
+    }
+
+    pub fn admit_on(self: &Arc<Self>, account: Arc<Account>) -> Result<Arc<Pass>, Status> {
         if self.is_surplus {
             return Err(shed("connections", format_args!("this caller has {CALLER_CONNECTIONS} connections open")));
         }
         self.begun.fetch_add(1, Relaxed);
-        let pass = Pass { seat: self.clone(), bytes: AtomicUsize::new(0) };
-        if self.account.calls.fetch_add(1, Relaxed) >= CALLER_CALLS {
+        let pass = Pass { _seat: self.clone(), account, bytes: AtomicUsize::new(0) };
+        if pass.account.calls.fetch_add(1, Relaxed) >= CALLER_CALLS {
             return Err(shed("calls", format_args!("this caller has {CALLER_CALLS} calls in flight")));
         }
         Ok(pass.into())
@@ -92,7 +101,7 @@ impl Seat {
 impl Pass {
     /// Raises the call's charge to `bytes`.
     fn charge(&self, bytes: usize) -> Result<(), Status> {
-        let (account, more) = (&self.seat.account, bytes.saturating_sub(self.bytes.load(Relaxed)));
+        let (account, more) = (&self.account, bytes.saturating_sub(self.bytes.load(Relaxed)));
         let own = account.bytes.load(Relaxed) + more;
         if own > CALLER_BYTES {
             return Err(shed(
@@ -118,7 +127,7 @@ impl Drop for Seat {
 
 impl Drop for Pass {
     fn drop(&mut self) {
-        let (account, bytes) = (&self.seat.account, *self.bytes.get_mut());
+        let (account, bytes) = (&self.account, *self.bytes.get_mut());
         account.calls.fetch_sub(1, Relaxed);
         account.bytes.fetch_sub(bytes, Relaxed);
         account.all_bytes.fetch_sub(bytes, Relaxed);
@@ -135,21 +144,33 @@ pub fn shed(limit: &'static str, why: impl std::fmt::Display) -> Status {
 pub(crate) struct Metered<B> {
     body: B,
     pass: Arc<Pass>,
-    prefix: Vec<u8>,
+    /// Absent if the body is no gRPC message.
+    prefix: Option<Vec<u8>>,
     received: usize,
     patience: Duration,
     deadline: Option<Pin<Box<Sleep>>>,
 }
 
-impl<B> Metered<B> {
+impl<B: Body> Metered<B> {
     pub fn new(body: B, pass: Arc<Pass>, patience: Duration) -> Self {
-        Self { body, pass, prefix: Vec::new(), received: 0, patience, deadline: None }
+        Self { body, pass, prefix: Some(Vec::new()), received: 0, patience, deadline: None }
+    }
+
+    pub fn unframed(body: B, pass: Arc<Pass>, patience: Duration) -> Self {
+        Self { prefix: None, ..Self::new(body, pass, patience) }
     }
 
     fn count(&mut self, data: &[u8]) -> Result<(), Status> {
-        self.prefix.extend(data.iter().take(PREFIX_BYTES - self.prefix.len()));
         self.received += data.len();
-        let announced = match self.prefix[..] {
+        let Some(prefix) = &mut self.prefix else {
+            let announced = self.received.saturating_add(self.body.size_hint().lower() as usize);
+            if announced > AGENT_MESSAGE_BYTES {
+                return Err(Status::out_of_range(format!("the body is past the limit of {AGENT_MESSAGE_BYTES} bytes")));
+            }
+            return self.pass.charge(announced);
+        };
+        prefix.extend(data.iter().take(PREFIX_BYTES - prefix.len()));
+        let announced = match prefix[..] {
             [_, a, b, c, d] => u32::from_be_bytes([a, b, c, d]) as usize,
             _ => 0,
         };

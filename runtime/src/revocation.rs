@@ -5,6 +5,7 @@ use std::{
     pin::Pin,
     sync::Arc,
     task::{Context, Poll},
+    time::Duration,
 };
 
 use bytes::Bytes;
@@ -12,26 +13,54 @@ use futures_util::future::BoxFuture;
 use http::{HeaderMap, Uri};
 use hyper::body::Frame;
 use interlock_certs::Peer;
+use tokio::time::sleep;
 use tonic::{Status, body::Body};
 
-use crate::{ControlView, access};
+use crate::{ControlView, access, fresh};
 
-/// Resolves once a request that is let in now would no longer be, or would be shown something else.
-pub(crate) fn lapse(view: &ControlView, peer: Arc<Peer>, method: Uri) -> impl Future<Output = Status> + use<> {
-    let (admitted, mut view) = (view.now(), view.clone());
-    async move {
-        loop {
-            let control = view.0.borrow_and_update().clone();
-            if let Err(refusal) = access::check(&peer, method.path(), control.roster()) {
-                return refusal;
-            }
-            // Handlers work out what a person may see when a stream opens.
-            let name = peer.identity.name();
-            if name.is_some_and(|name| control.roster().people.get(name) != admitted.roster().people.get(name)) {
-                return Status::unavailable(format!("the roster's entry for {} has changed", peer.identity));
-            }
-            if view.0.changed().await.is_err() {
-                return pending().await;
+/// A caller's right to a request, which can end while the request is served.
+#[derive(Clone)]
+pub struct Standing {
+    view: ControlView,
+    pub(crate) peer: Arc<Peer>,
+    method: Uri,
+}
+
+impl Standing {
+    pub(crate) fn new(view: &ControlView, peer: Arc<Peer>, method: Uri) -> Self {
+        Self { view: view.clone(), peer, method }
+    }
+
+    pub fn check(&self) -> Result<(), Status> {
+        // A connection's own timer stands still while the machine sleeps.
+        if self.peer.expires < fresh::now() {
+            let credential = if self.peer.token.is_some() { "token" } else { "certificate" };
+            return Err(Status::unauthenticated(format!("the {credential} has expired")));
+        }
+        access::check(&self.peer, self.method.path(), self.view.now().roster())
+    }
+
+    /// Resolves once a request that is let in now would no longer be, or would be shown something else.
+    pub fn lapse(mut self) -> impl Future<Output = Status> + use<> {
+        let admitted = self.view.now();
+        async move {
+            loop {
+                let control = self.view.0.borrow_and_update().clone();
+                if let Err(refusal) = self.check() {
+                    return refusal;
+                }
+                // Handlers work out what a person may see when a stream opens.
+                let Peer { identity, token, expires, .. } = &*self.peer;
+                let name = identity.name();
+                if name.is_some_and(|name| control.roster().people.get(name) != admitted.roster().people.get(name)) {
+                    return Status::unavailable(format!("the roster's entry for {identity} has changed"));
+                }
+                tokio::select! {
+                    Ok(()) = self.view.0.changed() => (),
+                    // A certificate takes its whole connection with it.
+                    () = sleep(Duration::from_millis(expires.saturating_sub(fresh::now()) + 1)), if token.is_some() => (),
+                    else => return pending().await,
+                }
             }
         }
     }
@@ -47,7 +76,7 @@ pub(crate) async fn of_certificate(view: &ControlView, peer: &Peer) {
     }
 }
 
-/// A response that ends with the status of its [`lapse`]. An answer that is whole from the start goes out regardless,
+/// A response that ends with the status of [`Standing::lapse`]. An answer that is whole from the start goes out regardless,
 /// since its call may have taken effect.
 pub(crate) struct Revocable {
     open: Option<(Body, BoxFuture<'static, Status>)>,

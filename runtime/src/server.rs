@@ -1,35 +1,22 @@
-//! The mTLS gRPC server of every daemon. No request reaches a handler without passing [`crate::access`].
+//! The server of every daemon: mTLS gRPC, and the Observer's HTTP door. No request reaches a handler without passing
+//! [`crate::access`].
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{Arc, Weak, atomic::Ordering::Relaxed},
-    time::Duration,
-};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use futures_util::future::OptionFuture;
-use http_body_util::BodyExt as _;
-use hyper::{body::Incoming, server::conn::http2, service::service_fn};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use interlock_certs::{Identity, Peer};
-use interlock_core::limits::{HANDSHAKES, IDLE_MS, QUEUE_ITEMS, REQUEST_MS};
-use tokio::{net::TcpStream, task::JoinSet, time::timeout};
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
-use tonic::{Request, Status, body::Body, service::Routes};
-use tower::Service as _;
+use interlock_core::limits::HANDSHAKES;
+use tokio::{sync::watch, task::JoinSet, time::timeout};
+use tonic::{Request, Status, service::Routes};
 
 use crate::{
-    ControlView, Error, access, brake,
-    client::CONNECT_TIMEOUT,
-    fresh,
+    ControlView, Error,
+    connection::{self, Door},
     health::{Counters, with_common_services},
     lobby::{self, Lobby},
     metrics,
     node::Node,
     otlp,
-    quota::{Metered, Pass, Quotas},
-    revocation::{self, Revocable},
-    tls::Expiring,
+    quota::Quotas,
 };
 
 /// A peer that stays silent for a ping's interval and time-out together counts as down.
@@ -39,24 +26,24 @@ pub(crate) const WINDOW_BYTES: u32 = 4 << 20;
 /// How long calls in flight get to finish at shutdown.
 pub const DRAIN: Duration = Duration::from_secs(35);
 
-struct Server {
-    node: Arc<Node>,
-    control: ControlView,
-    routes: Routes,
-    quotas: Quotas,
-    counters: Arc<Counters>,
+pub(crate) struct Server {
+    pub node: Arc<Node>,
+    pub control: ControlView,
+    pub routes: Routes,
+    pub web: Routes,
+    pub quotas: Quotas,
+    pub counters: Arc<Counters>,
 }
 
 /// Tells a handler whether its caller has gone.
 #[derive(Clone)]
-pub struct Hangup(Weak<()>);
+pub struct Hangup(watch::Receiver<()>);
 
 impl Hangup {
     /// The caller is there for as long as the first value lives.
-    pub fn new() -> (Arc<()>, Self) {
-        let line = Arc::new(());
-        let hangup = Self(Arc::downgrade(&line));
-        (line, hangup)
+    pub fn new() -> (watch::Sender<()>, Self) {
+        let (line, hangup) = watch::channel(());
+        (line, Self(hangup))
     }
 
     pub fn of<T>(request: &Request<T>) -> Result<Self, Status> {
@@ -64,21 +51,33 @@ impl Hangup {
     }
 
     pub fn has_happened(&self) -> bool {
-        self.0.strong_count() == 0
+        self.0.has_changed().is_err()
+    }
+
+    pub async fn wait(mut self) -> Status {
+        drop(self.0.changed().await);
+        Status::cancelled("the caller hung up")
     }
 }
 
 impl PartialEq for Hangup {
     fn eq(&self, other: &Self) -> bool {
-        self.0.ptr_eq(&other.0)
+        self.0.same_channel(&other.0)
     }
 }
 
 /// Serves `routes`, with status, health and reflection, until shutdown has drained them.
 pub async fn serve(node: &Arc<Node>, control: &ControlView, routes: Routes) -> Result<(), Error> {
+    serve_with_web(node, control, routes, Routes::default()).await
+}
+
+/// Serves `web` too, if the daemon has an HTTP address. Both doors draw on the same quotas.
+pub async fn serve_with_web(node: &Arc<Node>, control: &ControlView, routes: Routes, web: Routes) -> Result<(), Error> {
     let place = node.config.place(node.role);
     let address = place.listen.as_ref().unwrap_or(&place.address);
     let listener = lobby::listen(address).await?;
+    let web_address = place.http_listen.as_ref().or(place.http.as_ref());
+    let web_listener = OptionFuture::from(web_address.map(|address| lobby::listen(address))).await.transpose()?;
     if let Some(address) = &place.metrics {
         metrics::serve(lobby::listen(address).await?, node.keyring.clone());
     }
@@ -86,121 +85,28 @@ pub async fn serve(node: &Arc<Node>, control: &ControlView, routes: Routes) -> R
     let counters = Arc::<Counters>::default();
     let routes = with_common_services(routes, node.clone(), counters.clone())?;
     let server =
-        Arc::new(Server { node: node.clone(), control: control.clone(), routes, quotas: Quotas::default(), counters });
+        Arc::new(Server { node: node.clone(), control: control.clone(), routes, web: web.prepare(), quotas: Quotas::default(), counters });
     tracing::info!("listening on {address}");
     node.supervisor.ready();
 
-    let mut handshakes = Lobby::new(HANDSHAKES);
+    // Strangers at one door cannot crowd the other.
+    let (mut handshakes, mut strangers) = (Lobby::new(HANDSHAKES), Lobby::new(HANDSHAKES));
     let (mut connections, mut stop) = (JoinSet::new(), pin!(node.shutdown.wait()));
     loop {
-        tokio::select! {
+        let (door, socket, place) = tokio::select! {
             () = &mut stop => break,
-            Some(_) = connections.join_next() => (),
-            socket = lobby::accept(&listener) => {
-                let (server, greeting) = (server.clone(), handshakes.hold(server.clone().handshake(socket)));
-                connections.spawn(async move {
-                    match greeting.await.flatten() {
-                        Some((stream, peer)) => server.connection(stream, peer).await,
-                        None => _ = server.counters.failed_handshakes.fetch_add(1, Relaxed),
-                    }
-                });
+            Some(_) = connections.join_next() => continue,
+            socket = lobby::accept(&listener) => (Door::Grpc, socket, handshakes.enter()),
+            Some(socket) = OptionFuture::from(web_listener.as_ref().map(lobby::accept)) => {
+                (Door::Web, socket, strangers.enter())
             }
-        }
+        };
+        connections.spawn(connection::serve(server.clone(), door, socket, place));
     }
-    drop(listener);
+    drop((listener, web_listener));
     node.supervisor.stopping();
     if timeout(DRAIN, connections.join_all()).await.is_err() {
         tracing::warn!("stopping with calls still in flight");
     }
     Ok(())
-}
-
-impl Server {
-    async fn connection(&self, stream: TlsStream<TcpStream>, peer: Arc<Peer>) {
-        // Daemons carry everyone's work, and their streams bound themselves.
-        let seat = (!matches!(peer.identity, Identity::Daemon(_))).then(|| self.quotas.seat(&peer.identity));
-        let (stream, mut stop) = (Expiring::new(stream, peer.expires), pin!(self.node.shutdown.wait()));
-        let service = service_fn(|mut request: http::Request<Incoming>| {
-            let (method, lapse) =
-                (request.uri().path(), revocation::lapse(&self.control, peer.clone(), request.uri().clone()));
-            let seat = seat.as_ref().filter(|_| method != brake::HALT);
-            let pass = self.check(&peer, method).and_then(|()| seat.map(|seat| seat.admit()).transpose());
-            request.extensions_mut().insert(peer.clone());
-            answer(self.routes.clone(), request, pass, lapse)
-        });
-        let mut connection = pin!(
-            http2::Builder::new(TokioExecutor::new())
-                .timer(TokioTimer::new())
-                .auto_date_header(false)
-                .max_concurrent_streams(QUEUE_ITEMS as u32)
-                .initial_stream_window_size(WINDOW_BYTES)
-                .initial_connection_window_size(WINDOW_BYTES)
-                .keep_alive_interval(PING_INTERVAL)
-                .keep_alive_timeout(PING_TIMEOUT)
-                .serve_connection(TokioIo::new(stream), service)
-        );
-        // A surplus connection lasts just long enough to be told so.
-        let is_surplus = seat.as_ref().is_some_and(|seat| seat.is_surplus);
-        let patience = if is_surplus { CONNECT_TIMEOUT } else { Duration::from_millis(IDLE_MS) };
-        tokio::select! {
-            _ = connection.as_mut() => return,
-            // A daemon's streams carry requests too, so ending the responses would not be enough.
-            () = revocation::of_certificate(&self.control, &peer), if seat.is_none() => return,
-            () = &mut stop => (),
-            Some(()) = OptionFuture::from(seat.as_ref().map(|seat| seat.idle(patience))) => if is_surplus {
-                return;
-            },
-        }
-        connection.as_mut().graceful_shutdown();
-        drop(timeout(DRAIN, connection).await);
-    }
-
-    fn check(&self, peer: &Peer, method: &str) -> Result<(), Status> {
-        // The connection's own timer stands still while the machine sleeps.
-        let checked = match peer.expires < fresh::now() {
-            true => Err(Status::unauthenticated("the certificate has expired")),
-            false => access::check(peer, method, self.control.now().roster()),
-        };
-        self.counters.refused_requests.fetch_add(checked.is_err().into(), Relaxed);
-        checked
-    }
-
-    async fn handshake(self: Arc<Self>, socket: TcpStream) -> Option<(TlsStream<TcpStream>, Arc<Peer>)> {
-        socket.set_nodelay(true).ok()?;
-        let accepting = TlsAcceptor::from(self.node.keyring.current().server).accept(socket);
-        let stream = timeout(CONNECT_TIMEOUT, accepting).await.ok()?.ok()?;
-        let peer = Peer::of(stream.get_ref().1).ok()?;
-        Some((stream, peer.into()))
-    }
-}
-
-async fn answer(
-    mut routes: Routes,
-    request: http::Request<Incoming>,
-    pass: Result<Option<Arc<Pass>>, Status>,
-    lapse: impl Future<Output = Status> + Send + 'static,
-) -> Result<http::Response<Body>, Infallible> {
-    let pass = match pass {
-        Ok(Some(pass)) => pass,
-        Ok(None) => return routes.call(request).await,
-        Err(refusal) => return Ok(refusal.into_http()),
-    };
-    // hyper drops this future, and with it the line, when the caller resets the stream or loses the connection.
-    let (_line, hangup) = Hangup::new();
-    let mut request = request.map(|body| Metered::new(body, pass.clone(), Duration::from_millis(REQUEST_MS)));
-    request.extensions_mut().insert(hangup);
-    // An action goes on when its caller hangs up, so a task of its own keeps the pass until the action ends.
-    let call = tokio::spawn(async move {
-        let Ok(response) = routes.call(request).await;
-        let keep_pass = move |frame| {
-            let _held = &pass;
-            frame
-        };
-        // An error has no body, and must stay a bare head.
-        response.map(|body| match hyper::body::Body::is_end_stream(&body) {
-            true => body,
-            false => Body::new(Revocable::new(body, lapse).map_frame(keep_pass)),
-        })
-    });
-    Ok(call.await.unwrap_or_else(|_| Status::internal("the call broke off").into_http()))
 }

@@ -45,10 +45,11 @@ fn lines(subject: Subject, document: &str) -> Result<String> {
     if subject == Subject::Constitution {
         return Ok(plain(document));
     }
-    let Roster { people, agents, hosts, daemons, revoked } = Roster::parse(document).map_err(Error::Amend)?;
+    let Roster { people, agents, hosts, daemons, revoked, tokens } = Roster::parse(document).map_err(Error::Amend)?;
     let lines = (people.iter().map(|(name, person)| format!("person {name} {}\n", json(person))))
         .chain(agents.iter().map(|(name, agent)| format!("agent {name} {}\n", json(agent))))
         .chain(hosts.iter().map(|name| format!("host {name}\n")))
+        .chain(tokens.iter().map(|(digest, token)| format!("token {digest} {}\n", json(token))))
         .chain(daemons.iter().map(|(role, keys)| format!("daemon {role} {}\n", json(keys))))
         .chain(revoked.iter().map(|serial| format!("revoked {}\n", json(serial))));
     Ok(lines.collect())

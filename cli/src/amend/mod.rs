@@ -17,7 +17,7 @@ use interlock_core::{
 };
 use interlock_proto::{ProposalList, ProposalState};
 use serde_json::json;
-pub use steps::propose_and_sign;
+pub use steps::{as_json, propose_and_sign, submit};
 
 use crate::{
     Global,

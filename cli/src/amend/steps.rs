@@ -33,6 +33,19 @@ pub async fn propose_and_sign(
     consent: &Consent,
     make: impl FnOnce(&mut Draft) -> Result<()>,
 ) -> Result<()> {
+    let (state, shown) = submit(global, caller, control, roster, consent, make).await?;
+    report(global, state, shown)
+}
+
+/// The same, but it returns how far it got, and the diff that was shown.
+pub async fn submit(
+    global: &Global,
+    caller: &Caller,
+    control: &Control,
+    roster: &Roster,
+    consent: &Consent,
+    make: impl FnOnce(&mut Draft) -> Result<()>,
+) -> Result<(ProposalState, Option<String>)> {
     let (amendment, mut files) = (draft(control, Subject::Roster, json(roster))?, Draft::default());
     let is_admin = control.roster().person(&caller.name, Duty::Admin).is_some();
     let reviewed = is_admin.then(|| review(global, caller, control, &amendment, consent)).transpose()?;
@@ -45,8 +58,8 @@ pub async fn propose_and_sign(
         files.keep()?;
     }
     match (proposed?, reviewed) {
-        (_, Some((key, shown))) => report(global, sign(caller, control, &amendment, &key).await?, Some(shown)),
-        (state, None) => report(global, state, None),
+        (_, Some((key, shown))) => Ok((sign(caller, control, &amendment, &key).await?, Some(shown))),
+        (state, None) => Ok((state, None)),
     }
 }
 

@@ -62,14 +62,15 @@ impl Bundle<'_> {
     }
 
     fn config(&self, ours: Config) -> Config {
-        let place = |role| {
-            let own = &ours.place(role).address;
-            let moved =
-                self.reach.host.as_ref().zip(own.rsplit_once(':')).map(|(host, (_, port))| format!("{host}:{port}"));
-            Place::at(self.reach.address.clone().filter(|_| role == Role::Observer).or(moved).unwrap_or(own.clone()))
+        let moved = |own: &String, host: Option<&str>| {
+            host.zip(own.rsplit_once(':')).map_or(own.clone(), |(host, (_, port))| format!("{host}:{port}"))
         };
-        let [observer, governor, executor, ledger] =
-            [Role::Observer, Role::Governor, Role::Executor, Role::Ledger].map(place);
+        let (host, address) = (self.reach.host.as_deref(), self.reach.address.as_ref());
+        let [mut observer, governor, executor, ledger] = [Role::Observer, Role::Governor, Role::Executor, Role::Ledger]
+            .map(|role| Place::at(moved(&ours.place(role).address, host)));
+        observer.address = address.cloned().unwrap_or(observer.address);
+        let web_host = address.and_then(|address| address.rsplit_once(':')).map(|(host, _)| host).or(host);
+        observer.http = ours.observer.http.as_ref().map(|own| moved(own, web_host));
         let (admin, agent) = match self.identity {
             Identity::Person(name) => (name.clone(), None),
             _ => (ours.admin.clone(), Some(self.name.clone())),

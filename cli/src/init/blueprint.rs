@@ -222,7 +222,10 @@ impl Founders {
 
 fn config_text(config: &Config) -> String {
     let Config { interlock, origin, admin, .. } = config;
-    let place = |&role: &Role| format!("{role}:\n  address: {}\n", config.place(role).address);
+    let place = |&role: &Role| {
+        let http = config.place(role).http.as_ref().map(|http| format!("  http: {http}\n")).unwrap_or_default();
+        format!("{role}:\n  address: {}\n{http}", config.place(role).address)
+    };
     let places: String = Role::ALL.iter().map(place).collect();
     format!("interlock: {interlock}\norigin: {origin}\nadmin: \"{admin}\"\n{places}")
 }

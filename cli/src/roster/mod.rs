@@ -4,6 +4,7 @@ mod add;
 mod enrolment;
 mod revoke;
 mod show;
+pub mod token;
 
 use interlock_core::{
     control::Control,
@@ -46,8 +47,7 @@ struct Clerk<'a> {
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
-    let caller = Caller::person(&global.home(), global.identity.as_ref())?;
-    let clerk = Clerk { global, control: caller.control().await?, caller };
+    let clerk = Clerk::of(global).await?;
     match command {
         Command::Show => show::run(global, &clerk.control),
         Command::Add(newcomer) => add::run(&clerk, newcomer).await,
@@ -57,7 +57,12 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-impl Clerk<'_> {
+impl<'a> Clerk<'a> {
+    async fn of(global: &'a Global) -> Result<Self> {
+        let caller = Caller::person(&global.home(), global.identity.as_ref())?;
+        Ok(Self { global, control: caller.control().await?, caller })
+    }
+
     async fn amend(&self, next: &Roster, consent: &Consent, make: impl FnOnce(&mut Draft) -> Result<()>) -> Result<()> {
         amend::propose_and_sign(self.global, &self.caller, &self.control, next, consent, make).await
     }

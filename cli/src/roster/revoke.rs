@@ -43,6 +43,7 @@ pub async fn run(clerk: &Clerk<'_>, Options { name, serial, consent }: Options) 
         for (agent, _) in roster.agents.extract_if(.., |_, agent| agent.owner.as_ref() == Some(name)) {
             roster.revoked.extend(serials::of(&clerk.global.home(), &agent)?);
         }
+        roster.tokens.retain(|_, token| roster.agents.contains_key(&token.agent));
     }
     if roster == *clerk.control.roster() {
         let why =

@@ -31,6 +31,7 @@ pub fn run(global: &Global, control: &Control) -> Result<()> {
         row("agent", name, &[tenant, owner, fact("attributes", attributes), groups, key])?;
     }
     roster.hosts.iter().try_for_each(|name| row("host", name, &[]))?;
+    roster.tokens.iter().try_for_each(|token| row("token", &super::token::line(token), &[]))?;
     roster.daemon_keys().try_for_each(|(role, key)| row("daemon", role.as_str(), &[fact("key", [key])]))?;
     Ok(roster.revoked.iter().try_for_each(|serial| row("revoked", serial, &[]))?)
 }
