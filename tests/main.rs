@@ -36,3 +36,4 @@ mod roster_rotation;
 mod sandbox;
 mod shedding;
 mod sql;
+mod web;

@@ -126,7 +126,13 @@ fn stays_on_loopback(config: &Config, role: Role) -> bool {
         address.parse().map_or(address.starts_with("localhost:"), |address: SocketAddr| address.ip().is_loopback())
     };
     let (own, dialled) = (config.place(role), Role::ALL.iter().map(|&role| &config.place(role).address));
-    dialled.chain(&own.listen).chain(&own.http).chain(&own.http_listen).chain(&own.metrics).chain(&config.otlp).all(is_local)
+    dialled
+        .chain(&own.listen)
+        .chain(&own.http)
+        .chain(&own.http_listen)
+        .chain(&own.metrics)
+        .chain(&config.otlp)
+        .all(is_local)
 }
 
 impl DropIn {

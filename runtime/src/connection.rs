@@ -72,7 +72,11 @@ pub(crate) async fn serve(server: Arc<Server>, door: Door, socket: TcpStream, mu
     Connection { server, door, certified, seat }.run(stream, place).await;
 }
 
-async fn handshake(server: &Server, door: Door, socket: TcpStream) -> Option<(TlsStream<TcpStream>, Option<Arc<Peer>>)> {
+async fn handshake(
+    server: &Server,
+    door: Door,
+    socket: TcpStream,
+) -> Option<(TlsStream<TcpStream>, Option<Arc<Peer>>)> {
     socket.set_nodelay(true).ok()?;
     let credentials = server.node.keyring.current();
     let config = if door == Door::Web { credentials.web_server } else { credentials.server };

@@ -84,8 +84,14 @@ pub async fn serve_with_web(node: &Arc<Node>, control: &ControlView, routes: Rou
     node.config.otlp.as_ref().map_or(Ok(()), |address| otlp::start(address, node.role))?;
     let counters = Arc::<Counters>::default();
     let routes = with_common_services(routes, node.clone(), counters.clone())?;
-    let server =
-        Arc::new(Server { node: node.clone(), control: control.clone(), routes, web: web.prepare(), quotas: Quotas::default(), counters });
+    let server = Arc::new(Server {
+        node: node.clone(),
+        control: control.clone(),
+        routes,
+        web: web.prepare(),
+        quotas: Quotas::default(),
+        counters,
+    });
     tracing::info!("listening on {address}");
     node.supervisor.ready();
 

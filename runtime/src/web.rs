@@ -65,7 +65,11 @@ fn is_from_another_origin<B>(request: &Request<B>) -> bool {
 }
 
 /// A route gets the whole body, within its limit, from a caller who was still let in when the last byte came.
-pub(crate) async fn answer(mut routes: Routes, request: Request<Metered<Incoming>>, standing: Standing) -> Response<Body> {
+pub(crate) async fn answer(
+    mut routes: Routes,
+    request: Request<Metered<Incoming>>,
+    standing: Standing,
+) -> Response<Body> {
     let (mut head, body) = request.into_parts();
     let body = match body.collect().await.and_then(|body| standing.check().map(|()| body.to_bytes())) {
         Ok(body) => body,
@@ -78,7 +82,8 @@ pub(crate) async fn answer(mut routes: Routes, request: Request<Metered<Incoming
 
 pub fn json_response(json: impl Into<Bytes>) -> Response<Body> {
     let mut response = Response::new(Body::new(Full::new(json.into())));
-    let headers = [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let headers =
+        [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }

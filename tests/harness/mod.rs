@@ -5,6 +5,7 @@ mod command;
 mod forge;
 mod launcher;
 mod provider;
+mod web;
 
 use std::{
     collections::HashMap,
@@ -28,6 +29,7 @@ use nix::{
 };
 pub use provider::{Provider, Questions};
 use tempfile::TempDir;
+pub use web::Web;
 
 /// The value of the secret `token`, which the provider demands.
 pub const SECRET: &str = "tok-5d41402abc4b2a76";

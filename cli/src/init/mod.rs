@@ -84,8 +84,11 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
 
     let dir = std::path::absolute(home.name())?.display().to_string();
     if global.json {
-        let (origin, admin, observer, http) = (config.origin, config.admin, config.observer.address, config.observer.http);
-        terminal::print_json(&json!({ "home": dir, "origin": origin, "admin": admin, "observer": observer, "http": http }))?;
+        let (origin, admin, observer, http) =
+            (config.origin, config.admin, config.observer.address, config.observer.http);
+        terminal::print_json(
+            &json!({ "home": dir, "origin": origin, "admin": admin, "observer": observer, "http": http }),
+        )?;
         return Ok(Exit::Done);
     }
     terminal::print(format_args!("Made a deployment in {}. Next:\n", visible(&dir)))?;

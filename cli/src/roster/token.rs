@@ -85,7 +85,10 @@ async fn create(clerk: &Clerk<'_>, mut roster: Roster, token: Token, consent: &C
     terminal::print(secret)?;
     terminal::note(format_args!("That is the token {}. It is shown only this once.", line((&digest, &token))));
     if !state.enacted {
-        terminal::note(format_args!("It works once an admin who has not signed runs: interlock amend sign {}", state.id));
+        terminal::note(format_args!(
+            "It works once an admin who has not signed runs: interlock amend sign {}",
+            state.id
+        ));
     }
     Ok(())
 }

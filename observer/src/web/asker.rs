@@ -73,7 +73,8 @@ impl Asker {
         let read = offload(body.len(), move || {
             parse(str::from_utf8(&body).map_err(|_| "it is not UTF-8")?.trim_start_matches('\u{feff}').trim())
         });
-        read.await.map_err(|cause| Status::invalid_argument(format!("the body: {cause:.400}; this request ran nothing")))
+        read.await
+            .map_err(|cause| Status::invalid_argument(format!("the body: {cause:.400}; this request ran nothing")))
     }
 
     pub async fn json<T: DeserializeOwned + Send + 'static>(&self) -> Result<T, Status> {
@@ -87,7 +88,8 @@ impl Asker {
     /// The action that the path names.
     pub async fn action(&mut self) -> Result<ActionRequest, Status> {
         let path = Path::from_request_parts(&mut self.head, &()).await;
-        path.map(|Path(action)| ActionRequest { action }).map_err(|_| Status::invalid_argument("an action id is a UUID"))
+        path.map(|Path(action)| ActionRequest { action })
+            .map_err(|_| Status::invalid_argument("an action id is a UUID"))
     }
 
     /// The values of these parameters, empty where absent. Any other is refused.

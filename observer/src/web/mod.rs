@@ -45,7 +45,8 @@ mod tests {
     #[test]
     fn openapi_lists_exactly_the_routes() {
         let document: serde_json::Value = serde_json::from_str(super::OPENAPI).unwrap();
-        let listed: BTreeSet<_> = document.get("paths").unwrap().as_object().unwrap().keys().map(|path| &**path).collect();
+        let listed: BTreeSet<_> =
+            document.get("paths").unwrap().as_object().unwrap().keys().map(|path| &**path).collect();
         assert_eq!(listed, super::table().iter().map(|(path, _)| *path).collect());
     }
 }

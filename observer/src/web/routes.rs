@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use axum::response::IntoResponse as _;
 use interlock_core::{Status::Running, limits::HTTP_WAIT_MS};
-use interlock_proto::{Action, HostCall, ListActionsRequest, ListToolsRequest, SubmitRequest, observer_server::Observer as _};
+use interlock_proto::{
+    Action, HostCall, ListActionsRequest, ListToolsRequest, SubmitRequest, observer_server::Observer as _,
+};
 use interlock_runtime::{server::Hangup, web::json_response};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
