@@ -89,7 +89,7 @@ async fn an_admin_on_another_host_signs_with_keys_that_never_left_it() {
         (fs::read_to_string(gate.home.config_file()).unwrap(), gate.config.ledger.address.split_once(':').unwrap());
     gate.run_line("certs export admin far --host gate.invalid").await.exits(0);
     let far = fs::read_to_string(gate.path("far/config/interlock.yaml")).unwrap();
-    assert_eq!((far.matches("gate.invalid:").count(), config.matches(host).count()), (4, 4));
+    assert_eq!((far.matches("gate.invalid:").count(), config.matches(host).count()), (5, 5));
 
     gate.run_line(&format!("roster add person dana --role admin --key {key} --csr mine/tls.csr --host {host} -y"))
         .await

@@ -16,6 +16,7 @@ use tokio_rustls::{
     client::TlsStream,
     rustls::{
         ClientConfig, RootCertStore,
+        crypto::aws_lc_rs,
         pki_types::{CertificateDer, pem::PemObject as _},
     },
 };
@@ -99,7 +100,10 @@ impl Gate {
     pub async fn web_tls(&self, who: Option<Who>, protocol: &str) -> TlsStream<TcpStream> {
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(self.home.ca_certificate()).unwrap()).unwrap();
-        let anonymous = || ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
+        let builder = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+        let anonymous = || {
+            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth()
+        };
         let mut config = who.map_or_else(anonymous, |who| (*self.credentials(who).client).clone());
         config.alpn_protocols = vec![protocol.into()];
         let socket = TcpStream::connect(self.config.observer.http.as_ref().unwrap()).await.unwrap();
