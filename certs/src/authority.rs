@@ -33,7 +33,7 @@ impl Authority {
         let mut params = params("Interlock CA", Vec::new(), CA_LIFETIME)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Issued { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem().into() })
     }
 
@@ -47,7 +47,7 @@ impl Authority {
     }
 
     pub fn issue_for(&self, identity: &Identity, lifetime: Duration) -> Result<Issued, Error> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Issued { certificate: self.sign(identity, &key, lifetime)?, key: key.serialize_pem().into() })
     }
 
@@ -83,8 +83,13 @@ impl Authority {
 
 /// Makes a PKCS #10 request and its private key, as PEM.
 pub fn request() -> Result<(String, Zeroizing<String>), Error> {
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     Ok((CertificateParams::default().serialize_request(&key)?.pem()?, key.serialize_pem().into()))
+}
+
+/// P-256 is as strong as the ledger's Ed25519. The library's default, P-384, adds milliseconds to each handshake.
+fn new_key() -> Result<KeyPair, Error> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn params(common_name: &str, hosts: Vec<String>, lifetime: Duration) -> Result<CertificateParams, Error> {

@@ -106,7 +106,7 @@ impl Book {
     /// Reads the control records and the tree's right edge, and nothing else.
     pub fn recover(store: Store, origin: &str) -> Result<Self> {
         let mut control = None;
-        for index in store.controls(0)? {
+        for index in store.controls()? {
             control = Some(Control::follow(control, origin, &proofs::sealed_alone(&store, index)?)?);
         }
         Self::new(store, control.ok_or_else(|| Rejection::malformed("it has no roster"))?)

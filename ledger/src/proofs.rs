@@ -45,7 +45,7 @@ pub fn receipt(
     size: u64,
     checkpoint: String,
 ) -> Result<Receipt> {
-    for index in store.controls(0)? {
+    for index in store.controls()? {
         let record = Entry::parse(store.line(index)?.as_bytes())?.record()?;
         if matches!(record, Some(Record::Amendment(Amendment { subject: Subject::Roster, .. }))) {
             entries.push(index);

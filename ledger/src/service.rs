@@ -80,7 +80,7 @@ impl Ledger for Service {
         let records = try_unfold(start, async |(position, mut view, readers)| {
             let length = view.0.wait_for(|control| control.position() > position).await.map_err(stopping)?.position();
             let record = readers.read(move |store| {
-                let index = store.controls(position)?.first().copied().ok_or(Rejection::NotSealed)?;
+                let index = store.control(position)?.ok_or(Rejection::NotSealed)?;
                 let time = Entry::parse(store.line(index)?.as_bytes())?.time;
                 Ok(ControlRecord { batch: Some(Batch::new(proofs::sealed_alone(store, index)?, [])), length, time })
             });

@@ -180,9 +180,13 @@ impl Store {
         self.execute("INSERT INTO controls VALUES (?, ?)", [position, index])
     }
 
-    /// The indexes of the control records from `position` on.
-    pub fn controls(&self, position: u64) -> Result<Vec<u64>> {
-        self.all("SELECT idx FROM controls WHERE position >= ? ORDER BY position", [position], |row| Ok(row.get(0)?))
+    /// The index of one control record.
+    pub fn control(&self, position: u64) -> Result<Option<u64>> {
+        self.one("SELECT idx FROM controls WHERE position = ?", [position], |row| Ok(row.get(0)?))
+    }
+
+    pub fn controls(&self) -> Result<Vec<u64>> {
+        self.all("SELECT idx FROM controls ORDER BY position", [], |row| Ok(row.get(0)?))
     }
 
     pub fn put_action(&self, id: ActionId, Stored { action, entries }: &Stored) -> Result<()> {
