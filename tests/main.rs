@@ -37,3 +37,4 @@ mod sandbox;
 mod shedding;
 mod sql;
 mod web;
+mod texts;

@@ -1,5 +1,7 @@
 //! Judges one call by the roster, the catalogue and the constitution in force. No I/O and no clock.
 
+mod text;
+
 use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
@@ -188,6 +190,7 @@ impl Judge {
             confidence: *confidence,
             cwd: match host {
                 Some(host) => host.site.cwd.as_deref(),
+                None if tool.is_empty() => None,
                 None => self.offer(tool)?.0.cwd.as_deref(),
             },
             links: host.as_ref().map(|host| &host.site.links),

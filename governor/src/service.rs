@@ -10,8 +10,8 @@ use interlock_core::{
     record::{Intent, Record},
 };
 use interlock_proto::{
-    Batch, Charges, CheckRequest, DecideReply, DecideRequest, Prospects, Ruling, Scope, Trace, decide_reply,
-    governor_server::Governor, ledger_client::LedgerClient,
+    Batch, Charges, CheckRequest, CheckTextRequest, DecideReply, DecideRequest, Prospects, Ruling, Scope, TextRuling,
+    Trace, decide_reply, governor_server::Governor, ledger_client::LedgerClient,
 };
 use interlock_runtime::{
     Stream,
@@ -66,6 +66,13 @@ impl Governor for Service {
             }
         }
         Ok(Response::new(Ruling::new(judged.verdict, judged.rules, judged.reason).shadowed(judged.shadow)))
+    }
+
+    async fn check_text(&self, request: Request<CheckTextRequest>) -> Result<Response<TextRuling>, Status> {
+        let (judge, CheckTextRequest { tenant, agent, request }) = (self.flow.judge().await, request.into_inner());
+        let request = request.unwrap_or_default();
+        let bytes = request.text.len() + request.context.len();
+        Ok(Response::new(offload(bytes, move || judge.judge_text(&tenant, &agent, request, fresh::now())).await))
     }
 
     async fn list_prospects(&self, request: Request<Scope>) -> Result<Response<Prospects>, Status> {

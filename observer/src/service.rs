@@ -2,9 +2,9 @@
 
 use interlock_core::{Verdict, catalogue::Offer, json, limits::AGENT_WATCHES};
 use interlock_proto::{
-    Action, ActionList, ActionRequest, Answer, CheckRequest, HostReport, LedgerListRequest, ListActionsRequest,
-    ListToolsRequest, OfferedTool, ReceiptFile, Ruling, SubmitRequest, ToolList, governor_client::GovernorClient,
-    observer_server::Observer,
+    Action, ActionList, ActionRequest, Answer, CheckRequest, CheckTextRequest, HostReport, LedgerListRequest,
+    ListActionsRequest, ListToolsRequest, OfferedTool, ReceiptFile, Ruling, SubmitRequest, TextRequest, TextRuling,
+    ToolList, governor_client::GovernorClient, observer_server::Observer,
 };
 use interlock_runtime::{
     Stream,
@@ -74,6 +74,20 @@ impl Observer for Desk {
             read_only,
         });
         Ok(Response::new(ToolList { tools: tools.collect() }))
+    }
+
+    async fn check_text(&self, request: Request<TextRequest>) -> Reply<TextRuling> {
+        let Agent { tenant, name } = Agent::of(&request)?;
+        // The Governor hears of halts and amendments from the Ledger.
+        if let Some(fault) = self.node.health.fault() {
+            return Err(Status::unavailable(fault));
+        }
+        let request = CheckTextRequest {
+            tenant: tenant.to_string(),
+            agent: name.to_string(),
+            request: Some(request.into_inner()),
+        };
+        relay(&self.governor, client!(GovernorClient, self.governor.shared()).check_text(request).await)
     }
 
     async fn report(&self, request: Request<HostReport>) -> Reply<Answer> {

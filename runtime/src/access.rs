@@ -28,6 +28,7 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/interlock.v1.Observer/Proceed"
         | "/interlock.v1.Observer/Check"
         | "/interlock.v1.Observer/ListTools"
+        | "/interlock.v1.Observer/CheckText"
         | "/interlock.v1.Observer/Report"
         | "/interlock.v1.Observer/GetAction"
         | "/interlock.v1.Observer/WatchAction"
@@ -35,6 +36,7 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/interlock.v1.Observer/GetReceipt" => &[Agent],
 
         "/interlock.v1.Governor/Decide" | "/interlock.v1.Governor/Check" => &[OBSERVER],
+        "/interlock.v1.Governor/CheckText" => &[OBSERVER],
         "/interlock.v1.Governor/ListProspects" => &[OBSERVER],
 
         "/interlock.v1.Amendments/Propose" | "/interlock.v1.Amendments/Sign" | "/interlock.v1.Amendments/List" => {
