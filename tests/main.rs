@@ -36,5 +36,5 @@ mod roster_rotation;
 mod sandbox;
 mod shedding;
 mod sql;
-mod web;
 mod texts;
+mod web;

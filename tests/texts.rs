@@ -1,14 +1,14 @@
 //! Checks of an agent's input and output.
 
 use interlock_core::{limits::ARGUMENT_BYTES, roster::Role};
-use interlock_proto::{TextRequest, TextRuling};
+use interlock_proto::{ListToolsRequest, TextRequest, TextRuling};
 use tonic::{Code, Response, Status};
 
 use crate::harness::{Gate, TOOLS, eventually, soon};
 
 const RULES: &str = "interlock: 1
 rules:
-  - {id: texts, effect: allow, agents: [alice, bob], when: tool.name == ''}
+  - {id: texts, effect: allow, agents: [alice, bob], tools: (text)}
   - {id: cards, effect: redact, detect: card}
   - {id: ones, effect: redact, patterns: ['#']}
   - {id: plans, effect: deny, keywords: [falcon], alternative: Leave it out}
@@ -47,6 +47,15 @@ async fn text_is_judged_as_the_offline_check_judges_it_and_is_not_recorded() {
     let offstage = TextRequest { context: r#"{"live": false}"#.into(), ..text("input", "a draft") };
     assert_eq!(check(&gate, "alice", offstage).await.unwrap().text, "a draft");
     assert_eq!(gate.lines().await, before);
+}
+
+#[tokio::test]
+async fn rule_for_texts_offers_no_tool_and_names_no_unknown_one() {
+    let gate = Gate::running(RULES, TOOLS).await;
+    assert_eq!(gate.agent("alice").0.list_tools(ListToolsRequest {}).await.unwrap().into_inner().tools, []);
+    assert_eq!(gate.agent("alice").call("noop", "{}").await.status, "denied");
+    let [rules, tools] = [gate.home.constitution_file(), gate.home.tools_file()].map(|path| path.display().to_string());
+    gate.cli(&["policy", "lint", &rules, "--tools", &tools]).await.exits(0);
 }
 
 #[tokio::test]

@@ -47,6 +47,8 @@ async fn every_route_answers_as_documented_over_both_versions_of_http() {
         let too_much = json!({ "tool": "pay", "arguments": { "amount": 101 } });
         assert_eq!(documented("post", "/v1/calls", web.post("/v1/calls", &too_much).await.is(200))["status"], "denied");
         assert_eq!(documented("post", "/v1/check", web.post("/v1/check", &too_much).await.is(200))["allowed"], false);
+        let text = json!({ "at": "output", "text": "hello", "context": { "a": 1 } });
+        assert_eq!(documented("post", "/v1/texts", web.post("/v1/texts", text).await.is(200))["text"], "hello");
         assert!(documented("get", "/v1/tools", web.get("/v1/tools").await.is(200))["tools"][0]["schema"].is_object());
 
         let own = json!({ "tool": "Edit", "runner": "host", "host": { "call_id": "c" } });

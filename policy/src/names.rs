@@ -8,6 +8,9 @@ use crate::{
     yaml::Node,
 };
 
+/// Under `tools`, it selects the checks of a bare text, which have no tool name.
+const BARE_TEXT: &str = "(text)";
+
 pub(crate) struct Names(GlobSet);
 
 impl Names {
@@ -26,6 +29,9 @@ pub(crate) fn globs(node: &Node) -> Result<Vec<Glob>> {
 
 fn glob(node: &Node) -> Result<Glob> {
     let text = node.text()?;
+    if text == BARE_TEXT {
+        return Glob::new("").map_err(|error| node.fault(error.to_string(), "report this as a bug"));
+    }
     let bad = |why: String| node.fault(format!("{} can match no name", quoted(text)), why);
     if text.len() > GLOB_BYTES {
         return Err(bad(format!("keep it within {GLOB_BYTES} bytes")));

@@ -29,6 +29,7 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Desk>>)> {
         ("/v1/calls", post(routes::submit)),
         ("/v1/check", post(routes::check)),
         ("/v1/reports", post(routes::report)),
+        ("/v1/texts", post(routes::check_text)),
         ("/v1/tools", get(routes::tools)),
         ("/v1/actions", get(routes::actions)),
         ("/v1/actions/{action}", get(routes::action)),

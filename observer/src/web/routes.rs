@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::response::IntoResponse as _;
 use interlock_core::{Status::Running, limits::HTTP_WAIT_MS};
 use interlock_proto::{
-    Action, HostCall, ListActionsRequest, ListToolsRequest, SubmitRequest, observer_server::Observer as _,
+    Action, HostCall, ListActionsRequest, ListToolsRequest, SubmitRequest, TextRequest, observer_server::Observer as _,
 };
 use interlock_runtime::{server::Hangup, web::json_response};
 use serde::Deserialize;
@@ -60,6 +60,19 @@ pub async fn submit(asker: Asker) -> Answered {
 
 pub async fn check(asker: Asker) -> Answered {
     reply(asker.desk.check(call(&asker).await?).await)
+}
+
+pub async fn check_text(asker: Asker) -> Answered {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Text {
+        at: String,
+        text: String,
+        context: Option<Box<RawValue>>,
+    }
+    let Text { at, text, context } = asker.json().await?;
+    let context = context.map(|raw| raw.get().into()).unwrap_or_default();
+    reply(asker.desk.check_text(asker.asks(TextRequest { at, text, context })).await)
 }
 
 pub async fn report(asker: Asker) -> Answered {

@@ -198,7 +198,7 @@ impl<'a> Linter<'a> {
         let Some(tools) = rule.fields.get("tools").filter(|_| self.catalogue.is_some()) else { return Ok(()) };
         for (node, glob) in tools.items().iter().zip(names::globs(tools)?) {
             let matcher = glob.compile_matcher();
-            if !self.offered().any(|tool| matcher.is_match(tool) || tool == glob.glob()) {
+            if !glob.glob().is_empty() && !self.offered().any(|tool| matcher.is_match(tool) || tool == glob.glob()) {
                 self.unknown_tool(node)?;
             }
         }
