@@ -1,0 +1,15 @@
+interlock: 1
+rules:
+  - {id: desk, effect: allow, tools: [word_count, refund, notes.add, fail, drop, echo, send_*, save]}
+  - {id: texts, effect: allow, tools: (text)}
+  - {id: large, effect: review, tools: refund, when: args.amount > 100}
+  - {id: cap, text: No refund over 500, effect: deny, tools: refund, when: args.amount > 500, alternative: Ask finance}
+  - {id: plans, effect: deny, keywords: [falcon]}
+  - {id: rethink, effect: replan, keywords: [hasty]}
+  - {id: look, effect: review, keywords: [lawsuit]}
+  - {id: live, effect: deny, keywords: [draft], when: context.live}
+  - {id: cards, effect: redact, detect: card}
+  - {id: private, effect: deny, tools: save, paths: ["**/private/**"]}
+  - {id: keep, effect: deny, at: result, keywords: [internal], tools: [(text), echo]}
+tools:
+  save: {reads_as: {path: path}}
