@@ -43,6 +43,8 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Approvals/ListRequests", &[AGENT, PERSON]),
     ("/interlock.v1.Approvals/GetRequest", &[AGENT, PERSON]),
     ("/interlock.v1.Approvals/Vote", &[AGENT, PERSON]),
+    ("/interlock.v1.Servers/ListServers", &[PERSON]),
+    ("/interlock.v1.Servers/Accept", &[PERSON]),
     ("/interlock.v1.Resolutions/ListUnknown", &[PERSON]),
     ("/interlock.v1.Resolutions/Resolve", &[PERSON]),
     ("/interlock.v1.Ledger/ListUnknown", &[GOVERNOR]),
@@ -204,7 +206,7 @@ async fn knock(channel: &Channel, method: &'static str) -> Status {
 
 fn serves(server: Role, method: &str) -> bool {
     let method = method.replace("v1.Approvals/", "v1.Governor/").replace("v1.Resolutions/", "v1.Governor/");
-    let method = method.replace(".Amendments/", ".Governor/");
+    let method = method.replace(".Amendments/", ".Governor/").replace(".Servers/", ".Executor/");
     if let Some(method) = method.strip_prefix("/interlock.v1.Brake/") {
         return server == Role::Governor || (server != Role::Observer && method == "Halt");
     }

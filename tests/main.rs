@@ -34,6 +34,7 @@ mod roster;
 mod roster_keys;
 mod roster_rotation;
 mod sandbox;
+mod servers;
 mod shedding;
 mod sql;
 mod texts;

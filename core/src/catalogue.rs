@@ -11,12 +11,33 @@ use crate::{Digest, Name};
 #[serde(deny_unknown_fields)]
 pub struct Catalogue {
     pub tools: BTreeMap<Name, Offer>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<Name, Server>,
+}
+
+/// An MCP server, and what it lists that is not on offer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    /// Whether it has listed its tools.
+    pub seen: bool,
+    /// The tools that differ from their pins, or have none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub held: BTreeMap<Name, Upstream>,
+    /// Why each cannot be offered, by the server's own name for it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub unusable: BTreeMap<String, String>,
 }
 
 impl Catalogue {
     /// Whether running the tool twice does no harm.
     pub fn only_reads(&self, tool: &Name) -> bool {
         self.tools.get(tool).is_some_and(|offer| offer.read_only)
+    }
+
+    /// The tools on offer that stand for something at an MCP server.
+    pub fn upstream(&self) -> impl Iterator<Item = (&Name, &Upstream)> {
+        self.tools.iter().filter_map(|(name, offer)| Some((name, offer.mcp.as_ref()?)))
     }
 }
 
@@ -49,4 +70,10 @@ pub struct Upstream {
     /// For `tools/call`, the server's own entry in `tools/list`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listed: Option<Value>,
+}
+
+impl Upstream {
+    pub fn digest(&self) -> Digest {
+        Digest::of(crate::json(self))
+    }
 }

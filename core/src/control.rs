@@ -1,4 +1,4 @@
-//! The state that governs every action: the roster, the constitution, the catalogue and the halts in force.
+//! The state that governs every action: the roster, the constitution, the catalogue, its pins and the halts in force.
 //! It also keeps the open proposals, on which no action rests.
 //!
 //! Each daemon and each verifier derives it alone from the log's control records, trusting only the log's origin.
@@ -11,6 +11,7 @@ use crate::{
     checkpoint::{Checkpoint, CheckpointError, LedgerKey},
     halt::Halts,
     key::{PublicKey, Purpose, Signature},
+    pin::Pins,
     proposal::Proposals,
     record::{Amendment, Basis, Record, Subject},
     roster::{Duty, Role, Roster},
@@ -53,6 +54,7 @@ pub struct Control {
     constitution: Arc<Enacted>,
     catalogue: Arc<Catalogue>,
     catalogue_version: u64,
+    pins: Arc<Pins>,
     halts: Arc<Halts>,
     proposals: Arc<Proposals>,
 }
@@ -76,6 +78,7 @@ impl Control {
             constitution: nothing,
             catalogue: Arc::default(),
             catalogue_version: 0,
+            pins: Arc::default(),
             halts: Arc::default(),
             proposals: Arc::default(),
         })
@@ -95,7 +98,9 @@ impl Control {
             Record::Proposal(proposal) => self.proposals = self.proposals.with(proposal, self)?.into(),
             Record::Endorsement(endorsement) => self.proposals = self.proposals.endorsed(endorsement, self)?.into(),
             Record::Amendment(amendment) => self.amend(amendment)?,
+            Record::Acceptance(acceptance) => self.pins = self.pins.accepting(acceptance, self)?.into(),
             Record::Catalogue(catalogue) => {
+                self.pins = self.pins.under(catalogue)?.into();
                 self.catalogue = Arc::new(catalogue.clone());
                 self.catalogue_version += 1;
             }
@@ -131,6 +136,10 @@ impl Control {
 
     pub fn catalogue(&self) -> &Catalogue {
         &self.catalogue
+    }
+
+    pub fn pins(&self) -> &Pins {
+        &self.pins
     }
 
     pub fn halts(&self) -> &Halts {

@@ -16,6 +16,7 @@ pub enum Purpose {
     Halt,
     Resume,
     Resolution,
+    Acceptance,
     /// C2SP fixes these bytes, so they carry no tag.
     Checkpoint,
 }
@@ -29,6 +30,7 @@ impl Purpose {
             Self::Halt => b"interlock halt v1\0",
             Self::Resume => b"interlock resume v1\0",
             Self::Resolution => b"interlock resolution v1\0",
+            Self::Acceptance => b"interlock acceptance v1\0",
             Self::Checkpoint => b"",
         };
         [tag, message].concat()

@@ -21,6 +21,7 @@ pub mod key;
 pub mod limits;
 pub mod merkle;
 mod name;
+pub mod pin;
 pub mod proposal;
 pub mod receipt;
 pub mod record;

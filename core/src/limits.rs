@@ -122,6 +122,32 @@ pub const HTTP_CONNECT_MS: u64 = 10_000;
 pub const HTTP_IDLE_MS: u64 = 1_000;
 /// Redirects that one HTTP call follows.
 pub const HTTP_REDIRECTS: usize = 5;
+/// MCP servers. One that the launcher runs counts among the [`RUNNING_TOOLS`].
+pub const SERVERS: usize = 64;
+/// A server's name, which its tools' names start with.
+pub const SERVER_NAME_BYTES: usize = 32;
+/// The tools that one server lists.
+pub const SERVER_TOOLS: usize = 1000;
+/// All pages of one server's `tools/list`.
+pub const SERVER_LISTING_BYTES: usize = 2 * MIB;
+/// All servers' tools in the catalogue.
+pub const SERVERS_LISTING_BYTES: usize = 32 * MIB;
+/// The pages of one list.
+pub const SERVER_PAGES: usize = 1000;
+/// One message from a server: an output, and what is around it.
+pub const SERVER_MESSAGE_BYTES: usize = OUTPUT_BYTES + 64 * KIB;
+/// Levels in the schema of a server's tool, with its references spelled out.
+pub const SCHEMA_LEVELS: usize = 128;
+/// Values in such a schema, and likewise the steps that closing any schema takes.
+pub const SCHEMA_VALUES: usize = 100_000;
+/// How long a server may take to start, and to list its tools.
+pub const SERVER_START_MS: u64 = 120_000;
+/// How long a server may ignore `server/discover`, before it is taken to need `initialize`.
+pub const SERVER_PROBE_MS: u64 = 5_000;
+/// The longest pause before a server is started again, or a restless one's tools are listed again.
+pub const SERVER_PAUSE_MS: u64 = 30_000;
+/// How often an HTTP server's tools are listed unasked.
+pub const SERVER_RELIST_MS: u64 = 60_000;
 /// How often the Executor looks for unknown actions that it has not heard of.
 pub const RECONCILE_LOOK_MS: u64 = 2_000;
 /// The longest pause between two questions about one unknown action.

@@ -15,6 +15,7 @@ use crate::{
     halt::{Halt, Resume},
     host::{Hosted, Reported, Runner},
     key::Signature,
+    pin::Acceptance,
     proposal::{Endorsement, Proposal},
     request::Vote,
     resolution::{Contradiction, Resolution},
@@ -41,6 +42,7 @@ pub enum Record {
     Endorsement(Endorsement),
     Amendment(Amendment),
     Catalogue(Catalogue),
+    Acceptance(Acceptance),
     Halt(Halt),
     Resume(Resume),
     Start(Start),
@@ -59,7 +61,7 @@ impl Record {
             | Self::Release(_)
             | Self::Amendment(_) => Role::Governor,
             Self::Proposal(_) | Self::Endorsement(_) => Role::Governor,
-            Self::Claim(_) | Self::Outcome(_) | Self::Catalogue(_) => Role::Executor,
+            Self::Claim(_) | Self::Outcome(_) | Self::Catalogue(_) | Self::Acceptance(_) => Role::Executor,
             Self::Lapse(_) | Self::Halt(_) | Self::Contradiction(_) => Role::Ledger,
             Self::Start(start) => start.role,
         }
@@ -79,7 +81,7 @@ impl Record {
             | Self::Lapse(Lapse { action, .. }) => Some(*action),
             Self::Decision(decision) => Some(decision.action),
             Self::Vote(vote) => Some(vote.action),
-            Self::Proposal(_) | Self::Endorsement(_) => None,
+            Self::Proposal(_) | Self::Endorsement(_) | Self::Acceptance(_) => None,
             Self::Amendment(_) | Self::Catalogue(_) | Self::Halt(_) | Self::Resume(_) | Self::Start(_) => None,
         }
     }
@@ -92,6 +94,7 @@ impl Record {
                 | Self::Endorsement(_)
                 | Self::Amendment(_)
                 | Self::Catalogue(_)
+                | Self::Acceptance(_)
                 | Self::Halt(_)
                 | Self::Resume(_)
         )

@@ -10,13 +10,14 @@ mod latch;
 mod reconcile;
 mod recovery;
 mod reload;
+mod servers;
 mod service;
 pub mod tools;
 
 use std::sync::Arc;
 
 use interlock_core::{limits::MESSAGE_BYTES, roster::Role};
-use interlock_proto::executor_server::ExecutorServer;
+use interlock_proto::{executor_server::ExecutorServer, servers_server::ServersServer};
 use interlock_runtime::{Error, home::Home, journal::Journal, node::Node, server};
 use tonic::service::Routes;
 
@@ -34,6 +35,7 @@ pub fn run(home: Home) -> Result<(), Error> {
         let journal = Journal::open(&node).await?;
         let control = journal.control.clone();
         let brake = brake::Brake::start(latch, latched, control.clone(), node.remote(Role::Ledger));
+        let toolbox = toolbox.serving(&control.now());
         reload::publish(&journal, &toolbox).await?;
         let toolboxes = tokio::sync::watch::Sender::new(vec![toolbox.into()]);
         let (busy, owed, doubt) = Default::default();
@@ -43,6 +45,7 @@ pub fn run(home: Home) -> Result<(), Error> {
         tokio::spawn(reload::follow(desk.clone(), changes));
         let service = service::Service(desk.clone());
         let routes = Routes::new(ExecutorServer::new(service).max_decoding_message_size(MESSAGE_BYTES))
+            .add_service(ServersServer::new(servers::Service(desk.clone())))
             .add_service(interlock_runtime::brake::server(desk.brake.clone()));
         let work = async {
             server::serve(&node, &control, routes).await?;

@@ -1,4 +1,4 @@
-//! Takes up changes to `tools.yaml` and the secrets while calls go on.
+//! Takes up changes to `tools.yaml` and the secrets, and to what the servers list, while calls go on.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -6,6 +6,7 @@ use std::{
     fs,
     os::unix::fs::MetadataExt as _,
     path::PathBuf,
+    pin::pin,
     sync::Arc,
     time::Duration,
 };
@@ -87,29 +88,48 @@ impl Watch {
 }
 
 pub async fn follow(desk: Arc<Desk>, mut watch: Watch) {
-    loop {
-        let Some(old) = desk.toolboxes.borrow().first().cloned() else { return };
-        let kept = old.clone();
+    let (mut view, mut pins) = (desk.journal.control.0.clone(), desk.journal.control.now().pins().version());
+    let in_force = || desk.toolboxes.borrow().first().cloned();
+    while let Some(old) = in_force() {
         let load = async move || {
-            let old = kept.clone();
+            let old = old.clone();
             offload(usize::MAX, move || (old.reload(), old.with_fresh_secrets())).await
         };
-        let (new, refreshed) = watch.next(load).await;
-        // A mistake in `tools.yaml` must not hold up the rotation of a secret.
-        let old = refreshed.map_or(old, Arc::new);
-        let taken = async {
-            let new = Arc::new(new.map_err(|error| error.to_string())?);
-            // Until the Ledger has the new catalogue, a grant may be for either. The claim settles which counts.
-            desk.toolboxes.send_replace(vec![new.clone(), old.clone()]);
-            publish(&desk.journal, &new).await.map(|()| new).map_err(|rejection| format!("the Ledger says {rejection}"))
+        let mut edited = pin!(watch.next(load));
+        let (new, refreshed) = loop {
+            let Some(toolbox) = in_force() else { return };
+            let repinned =
+                async { view.wait_for(|now| now.pins().version() != pins).await.map(|now| now.pins().version()) };
+            tokio::select! {
+                loaded = &mut edited => break loaded,
+                () = toolbox.news() => {}
+                Ok(version) = repinned => pins = version,
+            }
+            if let Err(why) = install(&desk, &toolbox).await {
+                tracing::error!("keeping the servers' old tools: {why}");
+            }
         };
-        let taken = taken.await;
-        desk.toolboxes.send_replace(vec![taken.clone().unwrap_or(old)]);
-        match taken {
-            Ok(_) => tracing::info!("reloaded the tools and secrets"),
-            Err(why) => tracing::error!("keeping the old tools: {why}"),
+        match async { install(&desk, &new.map_err(|error| error.to_string())?).await }.await {
+            Ok(()) => tracing::info!("reloaded the tools and secrets"),
+            Err(why) => {
+                // A mistake in `tools.yaml` must not hold up the rotation of a secret.
+                if let Ok(refreshed) = refreshed {
+                    desk.toolboxes.send_replace(vec![refreshed.serving(&desk.journal.control.now()).into()]);
+                }
+                tracing::error!("keeping the old tools: {why}");
+            }
         }
     }
+}
+
+/// Puts the tools in force, with those that their servers list by now.
+async fn install(desk: &Desk, toolbox: &Toolbox) -> Result<(), String> {
+    let new = Arc::new(toolbox.serving(&desk.journal.control.now()));
+    // Until the Ledger has the new catalogue, a grant may be for either. The claim settles which counts.
+    desk.toolboxes.send_modify(|all| all.insert(0, new.clone()));
+    let published = publish(&desk.journal, &new).await;
+    desk.toolboxes.send_modify(|all| all.retain(|toolbox| Arc::ptr_eq(toolbox, &new) == published.is_ok()));
+    published.map_err(|rejection| format!("the Ledger says {rejection}"))
 }
 
 /// Puts the catalogue on record, unless it is the one in force.

@@ -62,8 +62,9 @@ impl Judge {
         let schemas = match previous.filter(|judge| judge.control.basis().catalogue == basis.catalogue) {
             Some(judge) => judge.schemas.clone(),
             None => {
-                let compile =
-                    |schema| jsonschema::validator_for(schema).map_err(|error| format!("bad schema: {error}"));
+                let compile = |schema| {
+                    jsonschema::options().offline().build(schema).map_err(|error| format!("bad schema: {error}"))
+                };
                 let tools = control.catalogue().tools.iter();
                 Arc::new(tools.map(|(name, offer)| (name.clone(), compile(&offer.schema))).collect())
             }

@@ -52,6 +52,7 @@ fn callers(method: &str) -> &'static [Caller] {
         "/interlock.v1.Ledger/ListOpenClaims" | "/interlock.v1.Ledger/GetOpenClaim" => &[EXECUTOR],
 
         "/interlock.v1.Executor/Execute" => &[GOVERNOR],
+        "/interlock.v1.Servers/ListServers" | "/interlock.v1.Servers/Accept" => &[Person],
 
         "/interlock.v1.Ledger/Append" => &[OBSERVER, GOVERNOR, EXECUTOR],
         "/interlock.v1.Ledger/FollowControl" => &[OBSERVER, GOVERNOR, EXECUTOR, Notifier, Person],

@@ -69,10 +69,10 @@ pub(crate) fn with_common_services(routes: Routes, node: Arc<Node>, counters: Ar
             .with_service_name(reporter.node.role.title().replace("the ", "interlock.v1."))
             .with_service_name("interlock.v1.Daemon")
             .with_service_name("grpc.health.v1.Health");
-        let further: &[&str] = if reporter.node.role == Role::Governor {
-            &["interlock.v1.Amendments", "interlock.v1.Approvals", "interlock.v1.Resolutions"]
-        } else {
-            &[]
+        let further: &[&str] = match reporter.node.role {
+            Role::Governor => &["interlock.v1.Amendments", "interlock.v1.Approvals", "interlock.v1.Resolutions"],
+            Role::Executor => &["interlock.v1.Servers"],
+            _ => &[],
         };
         further.iter().fold(builder, |builder, &name| builder.with_service_name(name))
     };

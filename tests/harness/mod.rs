@@ -4,6 +4,7 @@ mod clients;
 mod command;
 mod forge;
 mod launcher;
+pub mod mcp;
 mod provider;
 mod web;
 

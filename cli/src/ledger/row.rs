@@ -100,6 +100,10 @@ fn describe(record: &Record) -> (&'static str, AnsiColor, String) {
             ("amendment", Blue, format!("{} version {}, signed by {signers}", amendment.subject, amendment.version))
         }
         Record::Catalogue(catalogue) => ("catalogue", Blue, format!("tools on offer: {}", catalogue.tools.len())),
+        Record::Acceptance(accepted) => {
+            let tools = accepted.tools.keys().map(|name| &**name).collect::<Vec<_>>().join(", ");
+            ("accepted", Blue, format!("{tools}, by {}", accepted.name))
+        }
         Record::Start(Start { role, version, uid, shared_uid, .. }) => {
             ("start", Blue, format!("{role} {version}, uid {uid}{}", if *shared_uid { " (shared)" } else { "" }))
         }

@@ -24,11 +24,11 @@ const BASE_ENV: [(&str, &str); 2] = [("PATH", "/usr/local/bin:/usr/bin:/bin"), (
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Written {
-    argv: Spanned<Vec<Spanned<String>>>,
-    stdin: Option<Spanned<String>>,
+    pub argv: Spanned<Vec<Spanned<String>>>,
+    pub stdin: Option<Spanned<String>>,
     #[serde(default)]
-    env: BTreeMap<String, Spanned<String>>,
-    cwd: Option<Spanned<String>>,
+    pub env: BTreeMap<String, Spanned<String>>,
+    pub cwd: Option<Spanned<String>>,
 }
 
 #[derive(Debug, Serialize)]
@@ -108,7 +108,7 @@ impl Command {
         })
     }
 
-    fn job(&self, values: &Values) -> Result<Job, Refusal> {
+    pub fn job(&self, values: &Values) -> Result<Job, Refusal> {
         for template in self.arguments.iter().chain(self.env.values()) {
             template.forbid(values, |value| value.contains('\0'), "holds a NUL, which a program cannot be given")?;
         }

@@ -9,7 +9,7 @@ use humantime::format_duration;
 use interlock_core::{
     Digest, Name,
     catalogue::{Catalogue, Offer},
-    limits::{CONSTITUTION_BYTES, DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, OUTPUT_BYTES},
+    limits::{CONSTITUTION_BYTES, DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, OUTPUT_BYTES, SERVERS},
 };
 use interlock_launcher::Grants;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,7 @@ use serde_saphyr::Spanned;
 use super::{
     command::{self, Command},
     http::{self, Http},
+    mcp::{self, Server, server_name},
     provider::{self, Class},
     schema,
     sql::{self, Sql},
@@ -29,6 +30,7 @@ use super::{
 #[derive(Debug)]
 pub struct Definitions {
     pub(super) tools: BTreeMap<Name, Definition>,
+    pub(super) servers: BTreeMap<Name, Server>,
 }
 
 #[derive(Debug)]
@@ -49,6 +51,8 @@ pub enum Kind {
     Http(Http),
     Sql(Sql),
     Noop,
+    #[serde(skip)]
+    Mcp(mcp::Call),
 }
 
 /// A mistake in the file.
@@ -74,12 +78,17 @@ impl<T> Located<T> for Spanned<T> {
 }
 
 impl Definitions {
+    /// Its servers have listed nothing yet.
     pub fn catalogue(&self) -> Catalogue {
-        Catalogue { tools: self.tools.iter().map(|(name, tool)| (name.clone(), tool.offer.clone())).collect() }
+        Catalogue {
+            tools: self.tools.iter().map(|(name, tool)| (name.clone(), tool.offer.clone())).collect(),
+            servers: self.servers.keys().map(|name| (name.clone(), Default::default())).collect(),
+        }
     }
 
     pub fn secret_names(&self) -> BTreeSet<Name> {
-        self.tools.values().flat_map(|tool| tool.secrets.iter().cloned()).collect()
+        let of_servers = self.servers.values().flat_map(|server| &server.secrets);
+        self.tools.values().flat_map(|tool| &tool.secrets).chain(of_servers).cloned().collect()
     }
 
     /// All that the tools' `sandbox` keys grant, and their databases need. A relative path starts at the directory of `tools.yaml`.
@@ -90,7 +99,8 @@ impl Definitions {
             Kind::Sql(sql) => Some(sql.grants()),
             _ => None,
         };
-        for grants in self.tools.values().filter_map(granted) {
+        let of_servers = self.servers.values().filter_map(|server| server.command()?.sandbox.clone());
+        for grants in self.tools.values().filter_map(granted).chain(of_servers) {
             all.read.extend(grants.read);
             all.write.extend(grants.write);
             all.network |= grants.network;
@@ -98,13 +108,15 @@ impl Definitions {
         all
     }
 
-    /// Whether any tool says `sandbox: none`.
+    /// Whether any tool or server says `sandbox: none`.
     pub fn any_unsandboxed(&self) -> bool {
         self.tools.values().any(|tool| matches!(&tool.kind, Kind::Command(command) if command.sandbox.is_none()))
+            || self.servers.values().filter_map(Server::command).any(|command| command.sandbox.is_none())
     }
 
     pub(super) fn use_http(&self) -> bool {
         self.tools.values().any(|tool| matches!(tool.kind, Kind::Http(_)))
+            || self.servers.values().any(|server| server.command().is_none())
     }
 
     pub(super) fn parse(source: &str) -> Result<Self, Flaw> {
@@ -120,17 +132,35 @@ impl Definitions {
         if file.interlock.value != 1 {
             return Err(file.interlock.flaw("this version reads only `interlock: 1`"));
         }
-        let mut tools = BTreeMap::new();
+        let (mut tools, mut servers) = (BTreeMap::new(), BTreeMap::new());
+        for (name, written) in file.servers.unwrap_or_default() {
+            if servers.len() == SERVERS {
+                return Err(written.flaw(format!("there are more than the limit of {SERVERS} servers")));
+            }
+            let parsed = written.read(|_| server_name(&name)).and_then(|name| Ok((name, Server::new(written)?)));
+            servers.extend([
+                parsed.map_err(|flaw| Flaw { problem: format!("server `{name}`: {}", flaw.problem), ..flaw })?
+            ]);
+        }
         for (name, written) in file.tools.unwrap_or_default() {
+            if let Some((server, _)) = name.split_once("__").filter(|(server, _)| servers.contains_key(*server)) {
+                return Err(written.flaw(format!("tool `{name}`: names with `{server}__` belong to that server")));
+            }
             let definition = Definition::new(written)
                 .map_err(|flaw| Flaw { line: flaw.line, problem: format!("tool `{name}`: {}", flaw.problem) })?;
             tools.insert(name, definition);
         }
-        Ok(Self { tools })
+        Ok(Self { tools, servers })
     }
 }
 
 impl Definition {
+    /// A server's tool. Its secrets are the server's, and nothing can settle it but a person.
+    pub(super) fn served(offer: Offer, timeout: Duration, max_output: usize, kind: Kind) -> Self {
+        let (no_effect, secrets) = Default::default();
+        Self { offer, timeout, max_output, kind, class: Class::Unbounded, no_effect, secrets }
+    }
+
     fn new(written: Spanned<Written>) -> Result<Self, Flaw> {
         let line = written.referenced.line();
         let Written {
@@ -184,12 +214,7 @@ impl Definition {
         let no_effect = no_effect.unwrap_or_default();
         let timeout =
             timeout.map_or(Ok(Duration::from_millis(DEFAULT_TIMEOUT_MS)), |text| text.read(|text| time_limit(text)))?;
-        let max_output = match max_output {
-            Some(bytes) if !(1..=OUTPUT_BYTES).contains(&bytes.value) => {
-                return Err(bytes.flaw(format!("`max_output` must be 1 to {OUTPUT_BYTES} bytes")));
-            }
-            given => given.map_or(OUTPUT_BYTES, |bytes| bytes.value),
-        };
+        let max_output = max_output.map_or(Ok(OUTPUT_BYTES), |bytes| bytes.read(output_limit))?;
         // Parsed values with their defaults filled in, so the spelling of the file does not count.
         let whole =
             json!(["interlock tool 1", description, schema, read_only, min_approvals, timeout, max_output, kind]);
@@ -204,6 +229,7 @@ impl Definition {
 struct File {
     interlock: Spanned<u32>,
     tools: Option<BTreeMap<Name, Spanned<Written>>>,
+    servers: Option<BTreeMap<String, Spanned<mcp::Written>>>,
 }
 
 #[derive(Deserialize)]
@@ -233,7 +259,7 @@ enum Builtin {
     Noop,
 }
 
-fn grants(written: &Value) -> Result<Option<Grants>, String> {
+pub fn grants(written: &Value) -> Result<Option<Grants>, String> {
     if written == "none" {
         return Ok(None);
     }
@@ -250,7 +276,12 @@ fn grants(written: &Value) -> Result<Option<Grants>, String> {
     }
 }
 
-fn time_limit(text: &str) -> Result<Duration, String> {
+pub fn output_limit(bytes: &usize) -> Result<usize, String> {
+    let allowed = (1..=OUTPUT_BYTES).contains(bytes).then_some(*bytes);
+    allowed.ok_or_else(|| format!("`max_output` must be 1 to {OUTPUT_BYTES} bytes"))
+}
+
+pub fn time_limit(text: &str) -> Result<Duration, String> {
     let longest = Duration::from_millis(MAX_TIMEOUT_MS);
     let allowed = Duration::from_millis(1)..=longest;
     humantime::parse_duration(text).ok().filter(|limit| allowed.contains(limit)).ok_or_else(|| {

@@ -67,14 +67,17 @@ fn redirected(mut request: Request, response: &Response, read_only: bool) -> Opt
     Some(request)
 }
 
-pub async fn answer(mut response: Response, max_output: usize) -> Report {
-    let status = response.status();
-    let fate = match status.as_u16() {
+pub fn fate_of(status: StatusCode) -> Fate {
+    match status.as_u16() {
         200..300 => Fate::Done,
         // The provider may have acted and put its answer elsewhere, or a gateway lost sight of the request.
         300..400 | 502..=504 | 520..=530 => Fate::Unknown,
         _ => Fate::Failed,
-    };
+    }
+}
+
+pub async fn answer(mut response: Response, max_output: usize) -> Report {
+    let (status, fate) = (response.status(), fate_of(response.status()));
     let note = match response.headers().get(LOCATION).filter(|_| status.is_redirection()) {
         Some(target) => format!("HTTP {status}: the redirect to {} was not followed", target.as_bytes().escape_ascii()),
         None if status.is_success() => String::new(),

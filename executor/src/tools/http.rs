@@ -214,7 +214,7 @@ pub fn http_client(tls: bool) -> Result<Client, String> {
         .map_err(causes)
 }
 
-fn header(name: &str, text: &str, scope: &mut Scope) -> Result<Template, String> {
+pub fn header(name: &str, text: &str, scope: &mut Scope) -> Result<Template, String> {
     let name = HeaderName::try_from(name).map_err(|_| format!("`{name}` cannot be the name of a header"))?;
     let template = Template::parse(text, scope)?;
     if name == CONTENT_LENGTH || name == TRANSFER_ENCODING {

@@ -7,6 +7,7 @@ mod command;
 mod definition;
 mod exchange;
 mod http;
+mod mcp;
 mod oauth;
 mod process;
 mod provider;
@@ -32,22 +33,28 @@ use std::{
 
 use interlock_core::{
     ActionId, Fate, Millis, Name,
-    catalogue::{Catalogue, Offer},
+    catalogue::{self, Catalogue, Offer},
 };
+use tokio::sync::Notify;
 
 pub use definition::Definitions;
 use definition::{Definition, Kind};
 pub use exchange::causes;
 use http::Clients;
 pub use http::http_client;
+pub use mcp::server_name;
+use mcp::{Link, Server};
 use secrets::{Known, Secrets};
 pub use sql::{COMMAND as SQL_COMMAND, serve as serve_sql};
 
 /// Every tool of one `tools.yaml`, ready to run.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Toolbox {
     tools: BTreeMap<Name, Arc<Tool>>,
-    source: String,
+    servers: BTreeMap<Name, (Arc<Server>, Arc<Link>)>,
+    /// What the servers list that is not among the tools.
+    served: BTreeMap<Name, catalogue::Server>,
+    source: Arc<str>,
     shared: Arc<Shared>,
 }
 
@@ -102,35 +109,44 @@ impl Setting {
 impl Toolbox {
     /// Reads the definitions and every secret that they name.
     pub fn load(setting: Setting) -> Result<Self, LoadError> {
-        Self::whole(setting, &Known::default())
+        Self::whole(setting, None)
     }
 
     /// The tools and secrets as they are now. The values that this toolbox knows are still scrubbed.
     pub fn reload(&self) -> Result<Self, LoadError> {
-        Self::whole(self.shared.setting.clone(), &self.shared.secrets.known)
+        Self::whole(self.shared.setting.clone(), Some(self))
     }
 
     /// The same tools, with their secrets as they are now. A tool whose secret is gone runs no more.
     pub fn with_fresh_secrets(&self) -> Result<Self, LoadError> {
-        Ok(Self::build(self.source.clone(), self.shared.setting.clone(), &self.shared.secrets.known)?.0)
+        Ok(Self::build(self.source.clone(), self.shared.setting.clone(), Some(self))?.0)
     }
 
-    fn whole(setting: Setting, known: &Known) -> Result<Self, LoadError> {
-        let (toolbox, missing) = Self::build(setting.read()?, setting, known)?;
+    fn whole(setting: Setting, old: Option<&Self>) -> Result<Self, LoadError> {
+        let (toolbox, missing) = Self::build(setting.read()?.into(), setting, old)?;
         missing.map_or(Ok(toolbox), Err)
     }
 
-    fn build(source: String, setting: Setting, known: &Known) -> Result<(Self, Option<LoadError>), LoadError> {
+    fn build(source: Arc<str>, setting: Setting, old: Option<&Self>) -> Result<(Self, Option<LoadError>), LoadError> {
         let definitions = Self::check(&setting.tools_file.display().to_string(), &source)?;
-        let (secrets, missing) = Secrets::read(&setting.secret_dirs, definitions.secret_names(), known);
-        let shared = Arc::new(Shared { setting, secrets, clients: Clients::new(definitions.use_http()) });
+        let (known, news): (Known, _) =
+            old.map(|old| (old.shared.secrets.known.clone(), old.shared.news.clone())).unwrap_or_default();
+        let (secrets, missing) = Secrets::read(&setting.secret_dirs, definitions.secret_names(), &known);
+        let shared = Arc::new(Shared { setting, secrets, clients: Clients::new(definitions.use_http()), news });
         let ready = |(name, mut definition): (Name, Definition)| {
             if let Kind::Command(command) = &definition.kind {
                 definition.offer.cwd = command.directory(&shared.setting.tools_file);
             }
             (name, Arc::new(Tool { definition, shared: shared.clone() }))
         };
-        Ok((Self { tools: definitions.tools.into_iter().map(ready).collect(), source, shared }, missing))
+        let linked = |(name, mut server): (Name, Server)| {
+            server.cwd = server.command().and_then(|command| command.directory(&shared.setting.tools_file));
+            let link = Link::new(&name, &server, &shared, old.and_then(|old| Some(&old.servers.get(&name)?.1)));
+            (name, (server.into(), link))
+        };
+        let servers = definitions.servers.into_iter().map(linked).collect();
+        let tools = definitions.tools.into_iter().map(ready).collect();
+        Ok((Self { tools, servers, served: BTreeMap::new(), source, shared }, missing))
     }
 
     /// Checks the text of a `tools.yaml` without reading any secret.
@@ -143,7 +159,8 @@ impl Toolbox {
     }
 
     pub fn catalogue(&self) -> Catalogue {
-        Catalogue { tools: self.tools.iter().map(|(name, tool)| (name.clone(), tool.offer().clone())).collect() }
+        let tools = self.tools.iter().map(|(name, tool)| (name.clone(), tool.offer().clone())).collect();
+        Catalogue { tools, servers: self.served.clone() }
     }
 
     /// The tools whose unknown calls can be settled without a person.
@@ -171,6 +188,8 @@ struct Shared {
     setting: Setting,
     secrets: Secrets,
     clients: Clients,
+    /// All loadings share it, as they share servers.
+    news: Arc<Notify>,
 }
 
 #[derive(Clone, Copy)]
@@ -203,10 +222,12 @@ impl Report {
         Self { fate, note, code: None, said: Some(Vec::new()) }
     }
 
-    fn text(self, secrets: &Secrets, max_output: usize) -> String {
-        let note = secrets.scrub(self.note.into_bytes());
+    fn text(self, tool: &Tool, max_output: usize) -> String {
+        let known = &tool.shared.secrets.known;
+        let scrub = if tool.offer().mcp.is_some() { Known::scrub_json } else { Known::scrub };
+        let note = known.scrub(self.note.into_bytes());
         let said =
-            self.said.map(|said| secrets.scrub(said)).filter(|said| said.len() <= max_output).unwrap_or_else(|| {
+            self.said.map(|said| scrub(known, said)).filter(|said| said.len() <= max_output).unwrap_or_else(|| {
                 format!("the output passed the limit of {max_output} bytes (max_output), so none of it is returned")
             });
         match (note.is_empty(), said.is_empty()) {

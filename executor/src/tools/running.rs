@@ -46,7 +46,7 @@ impl Tool {
             Fate::Unknown => self.fate_in_doubt(),
             fate => fate,
         };
-        Ran { fate, output: report.text(&self.shared.secrets, bounds.max_output) }
+        Ran { fate, output: report.text(self, bounds.max_output) }
     }
 
     /// How a run ends that was cut short.
@@ -72,7 +72,7 @@ impl Tool {
             },
             Class::Fenceable(question) | Class::Bounded(question) => self.ask(question, stamp, bounds).await,
         }?;
-        Some(Ran { fate: report.fate, output: report.text(&self.shared.secrets, max_output) })
+        Some(Ran { fate: report.fate, output: report.text(self, max_output) })
     }
 
     fn max_output(&self, controls: Controls) -> usize {
@@ -113,6 +113,7 @@ impl Tool {
         // Boxed, so that a call which waits in a queue stays small.
         match kind {
             Kind::Noop => Ok(Report::bare(Fate::Done, String::new())),
+            Kind::Mcp(call) => Ok(Box::pin(call.run(arguments, bounds)).await),
             Kind::Command(command) => Box::pin(command.run(&self.shared.setting.launcher, &values()?, bounds)).await,
             Kind::Sql(sql) => Ok(Box::pin(sql.run(&self.shared.setting.launcher, stamp.key, &values()?, bounds)).await),
             Kind::Http(http) => {

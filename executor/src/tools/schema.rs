@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use interlock_core::limits::SCHEMA_VALUES;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
@@ -69,13 +70,17 @@ impl Closing {
 
 fn plan(schema: &Value) -> Result<BTreeMap<String, Closing>, String> {
     let mut closings = BTreeMap::<String, Closing>::new();
-    let mut seen = BTreeSet::new();
+    let (mut seen, mut steps) = (BTreeSet::new(), 0);
     let mut waiting = vec![Places::from([String::new()])];
     while let Some(introduced) = waiting.pop() {
         if !seen.insert(introduced.clone()) {
             continue;
         }
         let describing = gather(schema, &introduced)?;
+        steps += describing.len() * introduced.len();
+        if steps > SCHEMA_VALUES {
+            return Err(format!("`schema` takes more than the limit of {SCHEMA_VALUES} steps to close"));
+        }
         let mut inner = BTreeMap::<String, Places>::new();
         for (place, node) in &describing {
             let listed = ["properties", "patternProperties", "prefixItems"].map(|keyword| members(node, keyword));

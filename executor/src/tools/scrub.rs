@@ -19,6 +19,8 @@ const SHORTEST_BASE64: usize = 4;
 const SHORTEST_URL_PIECE: usize = 12;
 /// Outermost first. JSON comes twice because services quote a JSON request inside a JSON answer.
 const LAYERS: [Layer; 4] = [json_escape, json_escape, percent_escape, white_space];
+/// An MCP result wraps all that in JSON once more.
+const WRAPPED: [Layer; 5] = [json_escape, json_escape, json_escape, percent_escape, white_space];
 
 pub struct Scrubber {
     needles: Vec<Zeroizing<String>>,
@@ -59,6 +61,37 @@ impl Scrubber {
             done = done.max(echo.end);
         }
         clean.extend_from_slice(text.get(done..).unwrap_or_default());
+        clean
+    }
+
+    /// Leaves valid JSON valid: only whole characters of a string, and whole numbers, give way to the mark.
+    pub fn scrub_json(&self, text: Vec<u8>) -> Vec<u8> {
+        let mut echoes = if self.needles.is_empty() { Vec::new() } else { self.find(&text, &WRAPPED) };
+        if echoes.is_empty() {
+            return text;
+        }
+        echoes.sort_by_key(|echo| echo.start);
+        let (mut echoes, mut clean) = (echoes.into_iter().peekable(), Vec::with_capacity(text.len()));
+        let (mut at, mut hidden_until, mut in_string, mut marked) = (0, 0, false, false);
+        while let Some(rest @ [first, ..]) = text.get(at..) {
+            let bare = rest.iter().take_while(|byte| !in_string && !b"\"{}[],: \t\r\n".contains(byte)).count();
+            let width = match rest {
+                [b'\\', b'u', ..] => 6,
+                [b'\\', ..] => 2,
+                _ => bare.max(1),
+            };
+            while let Some(echo) = echoes.next_if(|echo| echo.start < at + width) {
+                hidden_until = hidden_until.max(echo.end);
+            }
+            let is_hidden = at < hidden_until && (bare > 0 || in_string && *first != b'"');
+            match is_hidden {
+                true if bare > 0 => clean.extend([b"\"", MARK, b"\""].concat()),
+                true if marked => {}
+                true => clean.extend_from_slice(MARK),
+                false => clean.extend(rest.iter().take(width)),
+            }
+            (at, marked, in_string) = (at + width, is_hidden, in_string != (*first == b'"'));
+        }
         clean
     }
 

@@ -59,18 +59,19 @@ impl Secrets {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.values.get(name).map(|value| value.as_str())
     }
-
-    /// Makes text of what a tool said, with every secret taken out.
-    pub fn scrub(&self, said: Vec<u8>) -> String {
-        if said.is_empty() {
-            return String::new();
-        }
-        String::from_utf8(self.known.scrubber().scrub(said))
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
-    }
 }
 
 impl Known {
+    /// Makes text of what a tool said, with every secret taken out.
+    pub fn scrub(&self, said: Vec<u8>) -> String {
+        self.clean(said, Scrubber::scrub)
+    }
+
+    /// The same for valid JSON, which stays valid.
+    pub fn scrub_json(&self, said: Vec<u8>) -> String {
+        self.clean(said, Scrubber::scrub_json)
+    }
+
     /// A value is scrubbed while it is among the newest of its name, and for as long as the result is held.
     pub fn remember(&self, name: &str, value: Zeroizing<String>) -> Secret {
         let mut all = self.lock();
@@ -82,6 +83,14 @@ impl Known {
         let mut ages = 0..;
         versions.retain(|version| ages.next() < Some(SECRET_VERSIONS) || Arc::strong_count(version) > 1);
         secret
+    }
+
+    fn clean(&self, said: Vec<u8>, scrub: fn(&Scrubber, Vec<u8>) -> Vec<u8>) -> String {
+        if said.is_empty() {
+            return String::new();
+        }
+        String::from_utf8(scrub(&self.scrubber(), said))
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
     }
 
     fn scrubber(&self) -> Arc<Scrubber> {

@@ -64,7 +64,9 @@ pub fn lint(file_name: &str, source: &str, catalogue: Option<&Catalogue>, now: M
         };
         let (rules, budgets) = (written(&constitution, top, "rules")?, written(&constitution, top, "budgets")?);
         let profiled = profiles.iter().filter_map(|(name, _)| name.text().ok());
-        linter.take_in_hosts(&rules.iter().chain(&budgets).flat_map(idle::spelled).chain(profiled).collect::<Vec<_>>());
+        let named: Vec<_> = rules.iter().chain(&budgets).flat_map(idle::spelled).chain(profiled).collect();
+        linter.take_in_hosts(&named);
+        linter.take_in_servers(&named);
         profiles.iter().try_for_each(|(name, profile)| linter.profile(name, profile.fields()?))?;
         let reach = idle::Reach::of(&rules)?;
         for rule in rules.iter().chain(&budgets) {
@@ -172,6 +174,16 @@ impl<'a> Linter<'a> {
             if self.constitution.profiles.get(tool).is_none_or(|profile| profile.readings.is_none()) {
                 self.readings.insert(tool, arguments.iter().map(|(_, reading)| reading.word().into()).collect());
             }
+        }
+    }
+
+    /// A rule may come before its tool does: one that is held, or any of a server that has listed none yet.
+    fn take_in_servers(&mut self, named: &[&'a str]) {
+        for (name, server) in self.catalogue.into_iter().flat_map(|catalogue| &catalogue.servers) {
+            let prefix = format!("{name}__");
+            let covers = |glob: &str| glob.strip_suffix('*').is_some_and(|start| prefix.starts_with(start));
+            self.hosted.extend(server.held.keys().map(|tool| &**tool));
+            self.hosted.extend(named.iter().filter(|it| !server.seen && (it.starts_with(&prefix) || covers(it))));
         }
     }
 

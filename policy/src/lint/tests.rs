@@ -34,7 +34,10 @@ fn catalogue() -> Catalogue {
             },
         )
     };
-    Catalogue { tools: [("refund", refund), ("look", closed(json!({"order": {}})))].map(offer).into() }
+    Catalogue {
+        tools: [("refund", refund), ("look", closed(json!({"order": {}})))].map(offer).into(),
+        ..Catalogue::default()
+    }
 }
 
 /// One flaw whose message holds the text, or none.
