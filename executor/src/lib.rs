@@ -29,13 +29,13 @@ pub fn run(home: Home) -> Result<(), Error> {
             secret_dirs: node.home.secret_sources(),
             launcher: node.home.launcher_socket(),
         };
-        let toolbox = tools::Toolbox::load(setting).map_err(Error::other)?;
+        let mut toolbox = tools::Toolbox::load(setting).map_err(Error::other)?;
         let (latch, latched) = latch::Latch::open(&node.home.daemon_dir(Role::Executor))?;
         let (_running, earlier) = recovery::enrol(&node)?;
         let journal = Journal::open(&node).await?;
         let control = journal.control.clone();
         let brake = brake::Brake::start(latch, latched, control.clone(), node.remote(Role::Ledger));
-        let toolbox = toolbox.serving(&control.now());
+        toolbox = toolbox.serving(&control.now());
         reload::publish(&journal, &toolbox).await?;
         let toolboxes = tokio::sync::watch::Sender::new(vec![toolbox.into()]);
         let (busy, owed, doubt) = Default::default();

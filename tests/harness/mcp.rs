@@ -192,8 +192,8 @@ impl Upstream {
         let mut message = serde_json::from_slice(&body).unwrap_or_else(|_| json!({"method": head.method.as_str()}));
         message["headers"] =
             head.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap())).collect();
-        let (has_sessions, session) = (self.script().revision != STATELESS, self.script().session);
-        let session = session.to_string();
+        let has_sessions = self.script().revision != STATELESS;
+        let session = self.script().session.to_string();
         let listens = message["method"] == "GET" || message["method"] == "subscriptions/listen";
         let status = match &message["headers"] {
             headers if headers["authorization"] != format!("Bearer {SECRET}") => 401,
