@@ -1,7 +1,9 @@
 //! MCP servers behind the Executor.
 
+mod import;
 mod lifetime;
 mod listing;
+mod pins;
 
 use futures_util::future::join_all;
 use interlock_core::roster::Role;
@@ -179,4 +181,24 @@ async fn operator_alone_says_what_is_read_only_and_what_needs_approval() {
     assert_ends(&call(&gate, "s", "slow", "{}").await, "unknown", "no answer within the time limit");
     assert_ends(&call(&gate, "s", "crash", "{}").await, "failed", "exited");
     assert_eq!(upstream.calls(), 2);
+}
+
+#[tokio::test]
+async fn result_rules_read_through_json_in_json_and_leave_both_valid() {
+    let upstream = Upstream::start(SESSIONS, &["echo"]).await;
+    let rules = "  - {id: mask, text: Mask, effect: redact, at: result, keywords: password, patterns: '\\b\\d{3}-\\d{4}\\b'}\n  \
+                 - {id: stop, text: Stop, effect: deny, at: result, keywords: classified}\n";
+    let gate = Gate::running(&format!("{CONSTITUTION}{rules}"), &servers(&[("s", &upstream.stdio())])).await;
+    gate.offers("s__echo").await;
+    let result = |text: &str, number: &str| {
+        format!(r#"{{"content":[{{"type":"text","text":{}}}],"structuredContent":{{"n":"{number}"}}}}"#, json!(text))
+    };
+    upstream.result("echo", &result(r#"{"password": "hunter2", "a": "x\n555\u002d0199"}"#, r"x\n555\u002d0199"));
+    let masked = result(r#"{"password": "[redacted]", "a": "x\n[redacted]"}"#, r"x\n[redacted]");
+    assert_eq!(call(&gate, "s", "echo", "{}").await.output, masked);
+    for hidden in [result("", r"cl\u0061ssified"), result(r#"["cl\u0061ssified"]"#, "")] {
+        upstream.result("echo", &hidden);
+        let answer = call(&gate, "s", "echo", "{}").await;
+        assert_eq!((&*answer.status, &*answer.release, &*answer.output), ("done", "withheld", ""));
+    }
 }

@@ -28,6 +28,7 @@ mod resolve;
 mod roster;
 mod scratch;
 mod secret;
+mod servers;
 mod signer;
 mod status;
 mod terminal;
@@ -135,6 +136,8 @@ enum Command {
     /// Manage the tools' secrets
     #[command(subcommand)]
     Secret(secret::Command),
+    /// Show the MCP servers and their held tools; accept those, or import servers
+    Servers(servers::Options),
     /// Set and try the webhook that gets notices
     #[command(subcommand)]
     Notify(notify::Command),
@@ -173,6 +176,7 @@ fn main() -> ExitCode {
         Command::Policy(command) => policy::run(&global, command),
         Command::Amend(command) => block_on(amend::run(&global, command)),
         Command::Secret(command) => secret::run(&global, command),
+        Command::Servers(options) => block_on(servers::run(&global, options)),
         Command::Notify(command) => block_on(notify::run(&global, command)),
         Command::Ledger(command) => block_on(ledger::run(&global, command)),
     };

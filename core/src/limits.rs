@@ -9,6 +9,8 @@ pub const ARGUMENT_BYTES: usize = 4 * MIB;
 pub const CONTEXT_BYTES: usize = 256 * KIB;
 /// Levels of nesting in anything that is parsed.
 pub const NESTING: usize = 64;
+/// How deep rules read JSON that stands in a string of an output's JSON.
+pub const JSON_IN_JSON: usize = 4;
 /// What one tool call may return.
 pub const OUTPUT_BYTES: usize = 16 * MIB;
 /// One event that a host sends its hook, and likewise a host's settings.

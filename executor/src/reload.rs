@@ -136,6 +136,9 @@ async fn install(desk: &Desk, toolbox: &Toolbox) -> Result<(), String> {
 pub async fn publish(journal: &Journal, toolbox: &Toolbox) -> Result<(), Rejection> {
     let (control, catalogue) = (journal.control.now(), toolbox.catalogue());
     if *control.catalogue() != catalogue {
+        for (name, server) in catalogue.servers.iter().filter(|(_, server)| !server.held.is_empty()) {
+            tracing::warn!("server `{name}` has {} held tools; `interlock servers` shows them", server.held.len());
+        }
         journal.deliver(&Record::Catalogue(catalogue), Vec::new()).await?;
         journal.control.reach(control.position() + 1).await;
     }

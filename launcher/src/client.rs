@@ -14,7 +14,10 @@ use crate::{Exit, Job, socket::Address, sys};
 const EXIT_BYTES: u64 = 64 * 1024;
 
 /// A started job. Dropping it ends all the job's processes.
-pub struct Running(UnixStream);
+pub struct Running {
+    stream: UnixStream,
+    heard: Vec<u8>,
+}
 
 pub struct Pipes {
     pub stdin: pipe::Sender,
@@ -37,20 +40,25 @@ pub async fn start(socket: &Path, job: &Job) -> io::Result<(Running, Pipes)> {
     let mut line = Zeroizing::new(serde_json::to_vec(job)?);
     line.push(b'\n');
     stream.write_all(&line).await?;
-    Ok((Running(stream), pipes))
+    Ok((Running { stream, heard: Vec::new() }, pipes))
 }
 
 impl Running {
     /// Waits until no process of the job is left.
     pub async fn exit(&mut self) -> io::Result<Exit> {
-        let mut text = Vec::new();
-        (&mut self.0).take(EXIT_BYTES).read_to_end(&mut text).await?;
-        serde_json::from_slice(&text).map_err(|_| io::Error::other("the launcher stopped"))
+        (&mut self.stream).take(EXIT_BYTES).read_to_end(&mut self.heard).await?;
+        serde_json::from_slice(&self.heard).map_err(|_| io::Error::other("the launcher stopped"))
+    }
+
+    /// Waits for the launcher's first word on the job, and says whether that is its wish to stop.
+    pub async fn is_unwanted(&mut self) -> bool {
+        self.heard.extend(self.stream.read_u8().await);
+        self.heard == b" "
     }
 
     /// Ends all the job's processes, and waits until they are gone.
     pub async fn kill(mut self) {
-        drop(self.0.shutdown().await);
+        drop(self.stream.shutdown().await);
         drop(self.exit().await);
     }
 }

@@ -17,17 +17,21 @@ use nix::{
 
 use crate::{doing, sys};
 
-/// The signals that ask this process to stop, and the one that tells of a child's end.
+/// By this the launcher tells a keeper that it waits for the job to end.
+pub const DRAINING: Signal = Signal::SIGUSR1;
+
+/// The signals that ask this process to stop, [`DRAINING`], and the one that tells of a child's end.
 pub struct Events(SignalFd);
 
 pub struct Woken {
     pub readable: bool,
     pub stop: bool,
+    pub draining: bool,
 }
 
 impl Events {
     pub fn new() -> io::Result<Self> {
-        let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
+        let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP, DRAINING]);
         signals.thread_block()?;
         Ok(Self(SignalFd::with_flags(&signals, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?))
     }
@@ -37,11 +41,12 @@ impl Events {
         let all = [self.0.as_fd()].into_iter().chain(sources.iter().copied());
         let mut all: Vec<_> = all.map(|source| PollFd::new(source, PollFlags::POLLIN)).collect();
         poll(&mut all, timeout)?;
-        let mut stop = false;
+        let (mut stop, mut draining) = (false, false);
         while let Some(signal) = self.0.read_signal()? {
-            stop |= signal.ssi_signo != Signal::SIGCHLD as u32;
+            draining |= signal.ssi_signo == DRAINING as u32;
+            stop |= ![Signal::SIGCHLD as u32, DRAINING as u32].contains(&signal.ssi_signo);
         }
-        Ok(Woken { readable: all.get(1).is_some_and(|first| first.any() != Some(false)), stop })
+        Ok(Woken { readable: all.get(1).is_some_and(|first| first.any() != Some(false)), stop, draining })
     }
 }
 

@@ -4,7 +4,8 @@
 //! 2. The Executor sends the [`Job`] as a line of JSON. Until then nothing can start.
 //! 3. When no process of the job is left, the keeper sends the [`Exit`] as JSON, and hangs up.
 //!
-//! The Executor ends a job early by hanging up.
+//! The Executor ends a job early by hanging up. When the launcher is asked to stop, the keeper sends a space, so that
+//! the Executor can end a job that would never end by itself.
 
 use std::{collections::BTreeSet, path::PathBuf};
 

@@ -115,11 +115,14 @@ fn start(job: &Job, (stdin, stdout, stderr): Stdio, scratch: &Path, site: &Site)
 }
 
 /// `None` if the Executor hung up or the launcher ended first.
-fn watch(leader: Pid, stream: &UnixStream, events: &Events) -> io::Result<Option<Exit>> {
+fn watch(leader: Pid, mut stream: &UnixStream, events: &Events) -> io::Result<Option<Exit>> {
     loop {
         let woken = events.wait(&[stream.as_fd()], PollTimeout::NONE)?;
         if woken.readable || woken.stop {
             return Ok(None);
+        }
+        if woken.draining {
+            drop(stream.write_all(b" "));
         }
         // Bounded, so that a job which makes orphans without end cannot keep this loop from its other duties.
         for (child, status) in std::iter::from_fn(sys::reap_any).take(TOOL_PROCESSES as usize) {

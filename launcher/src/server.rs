@@ -21,6 +21,7 @@ use nix::{
     poll::PollTimeout,
     sys::{
         prctl,
+        signal::kill,
         socket::{getsockopt, sockopt::PeerCredentials},
     },
     unistd::{Uid, getpid},
@@ -77,6 +78,7 @@ pub fn run(home: &Home, settings: &Settings) -> Result<(), Error> {
         if woken.stop {
             supervisor.stopping();
             listener = None;
+            keepers.iter().for_each(|&keeper| _ = kill(keeper, family::DRAINING));
             stopped.get_or_insert_with(Instant::now);
         }
         let Some(Ok((stream, _))) = listener.as_ref().filter(|_| woken.readable).map(UnixListener::accept) else {

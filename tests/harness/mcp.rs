@@ -57,6 +57,8 @@ pub struct Script {
     /// Methods that get no answer, and methods on which it hangs up.
     pub ignores: Vec<&'static str>,
     pub dies_on: Vec<&'static str>,
+    /// Methods that wait as `slow` does.
+    pub delays: Vec<&'static str>,
     /// HTTP answers are event streams.
     pub streams: bool,
     /// The HTTP session that it knows.
@@ -111,9 +113,14 @@ impl Upstream {
 
     /// Its keys as one of the `servers`, to stand between braces.
     pub fn stdio(&self) -> String {
-        let port = self.addresses[0].port();
-        let relay = format!("exec 3<>/dev/tcp/127.0.0.1/{port}; echo $TOKEN >&3; cat <&0 >&3 & exec cat <&3");
+        let relay = self.relay();
         format!("argv: [bash, -c, '{relay}'], env: {{TOKEN: '{{secret:token}}'}}, sandbox: {{network: true}}")
+    }
+
+    /// A script for bash.
+    pub fn relay(&self) -> String {
+        let port = self.addresses[0].port();
+        format!("exec 3<>/dev/tcp/127.0.0.1/{port}; echo $TOKEN >&3; cat <&0 >&3 & exec cat <&3")
     }
 
     pub fn http(&self) -> String {
@@ -239,7 +246,7 @@ impl Upstream {
             None => r#""error":{"code":-32601,"message":"Method not found"}"#.into(),
         });
         let line = format!(r#"{{"jsonrpc":"2.0","id":{},{answer}}}"#, message["id"]);
-        let (waits, mut released) = (key == "slow", self.released.subscribe());
+        let (waits, mut released) = (key == "slow" || script.delays.contains(&method), self.released.subscribe());
         tokio::spawn(async move {
             drop(released.wait_for(|&released| released || !waits).await);
             drop(outlet.send(Some(line)));

@@ -8,6 +8,7 @@ use super::{assert_ends, call, every_kind, gate_with, state};
 use crate::harness::{
     CONSTITUTION, Gate, eventually,
     mcp::{SESSIONS, STATELESS, Upstream, servers},
+    signal,
 };
 
 #[tokio::test]
@@ -137,4 +138,21 @@ async fn server_is_sandboxed_and_what_it_wrote_as_it_failed_to_start_is_shown_sc
     let problem = eventually("it fails", failed).await;
     assert!(problem.contains("it wrote: [secret]") && problem.contains("not permitted"), "{problem}");
     assert_eq!(upstream.script().starts, 0);
+}
+
+#[tokio::test]
+async fn launcher_that_stops_waits_for_a_servers_calls_and_not_for_the_server() {
+    let upstream = Upstream::start(SESSIONS, &["echo", "slow"]).await;
+    let mut gate = gate_with(&upstream, &upstream.stdio()).await;
+    let stop = async {
+        upstream.sees("tools/call", 1).await;
+        signal(&gate.launcher.as_ref().unwrap().0, nix::sys::signal::Signal::SIGTERM);
+        gate.logs(Role::Executor, "the launcher is stopping").await;
+        upstream.release();
+    };
+    assert_eq!(tokio::join!(call(&gate, "s", "slow", "{}"), stop).0.status, "done");
+    eventually("the launcher exits", async || gate.launcher.as_mut().unwrap().0.try_wait().unwrap()).await;
+    gate.start_launcher(&[]).await;
+    eventually("it is back", async || (state(&gate, "s").await.state == "up").then_some(())).await;
+    assert_eq!(call(&gate, "s", "echo", "{}").await.status, "done");
 }

@@ -24,10 +24,14 @@ pub fn diff(control: &Control, Amendment { subject, version, document, .. }: &Am
     let in_force = control.enacted(*subject);
     let (old, new) = (lines(*subject, &in_force.document)?, lines(*subject, document)?);
     let names = [in_force.version, *version].map(|version| format!("{subject} version {version}"));
-    let changes = TextDiff::configure().timeout(PATIENCE).diff_lines(&old, &new);
+    Ok(unified(&old, &new, names))
+}
+
+pub fn unified(old: &str, new: &str, names: [String; 2]) -> String {
+    let changes = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
     let text = changes.unified_diff().header(&names[0], &names[1]).to_string();
     // A lone carriage return ends a line for YAML, and for the diff.
-    Ok(text.split_inclusive(['\n', '\r']).map(|line| format!("{}\n", visible(line.trim_end_matches('\n')))).collect())
+    text.split_inclusive(['\n', '\r']).map(|line| format!("{}\n", visible(line.trim_end_matches('\n')))).collect()
 }
 
 pub fn readable(subject: Subject, document: &str) -> Result<String> {

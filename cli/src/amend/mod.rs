@@ -1,6 +1,6 @@
 //! `interlock amend`. All that is shown or signed comes from control records that this program has verified itself.
 
-mod diff;
+pub mod diff;
 mod drift;
 mod history;
 mod replay;

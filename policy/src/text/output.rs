@@ -1,9 +1,11 @@
 //! A tool's output as pieces of text: the keys and values of whatever is JSON, and the plain text between.
 //!
-//! Pieces are masked where they stand, so that spacing, order, escapes and large numbers stay as they were.
+//! Pieces are masked where they stand, so that spacing, order, escapes and large numbers stay as they were. A string
+//! that holds JSON, as the text of an MCP result often does, is read as an output of its own.
 
 use std::{borrow::Cow, collections::HashSet, iter, ops::Range};
 
+use interlock_core::{json, limits::JSON_IN_JSON};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -32,15 +34,37 @@ type Piece = (Kind, Range<usize>);
 /// Every text that rules search in an output: the whole of it, and each piece as a reader would decode it.
 pub(crate) fn texts(output: &str) -> Value {
     let mut texts: HashSet<_> = [Cow::Borrowed(output)].into();
-    texts.extend(pieces(output).filter_map(|piece| decoded(output, &piece)));
+    gather(output, JSON_IN_JSON, &mut |text| _ = texts.insert(text));
     texts.into_iter().collect()
 }
 
+fn gather<'a>(output: &'a str, levels: usize, found: &mut dyn FnMut(Cow<'a, str>)) {
+    for (kind, text) in pieces(output).filter_map(|piece| Some((piece.0, decoded(output, &piece)?))) {
+        if levels > 0 && holds_json(kind, &text) {
+            gather(&text, levels - 1, &mut |inner| found(inner.into_owned().into()));
+        }
+        found(text);
+    }
+}
+
+fn holds_json(kind: Kind, text: &str) -> bool {
+    kind == Kind::String && text.contains('"') && pieces(text).any(|(kind, _)| matches!(kind, Kind::Key | Kind::String))
+}
+
 pub(crate) fn redact(output: &str, redaction: Redaction<'_>) -> Result<String, Failure> {
-    let (mut edits, mut pieces) = (Vec::new(), pieces(output));
+    redact_within(output, redaction, JSON_IN_JSON)
+}
+
+fn redact_within(output: &str, redaction: Redaction<'_>, levels: usize) -> Result<String, Failure> {
+    let (mut edits, mut rewritten, mut pieces) = (Vec::new(), Vec::new(), pieces(output));
     while let Some(piece) = pieces.next() {
         let Some(text) = decoded(output, &piece) else { continue };
         let (kind, span) = piece;
+        if levels > 0 && holds_json(kind, &text) {
+            let masked = redact_within(&text, redaction, levels - 1)?;
+            rewritten.extend((masked != text).then(|| (span, json(&masked))));
+            continue;
+        }
         let found = redaction.spans(&text, if kind == Kind::Key { Place::Key } else { Place::Value });
         match kind {
             _ if found.is_empty() => {}
@@ -65,6 +89,8 @@ pub(crate) fn redact(output: &str, redaction: Redaction<'_>) -> Result<String, F
             edits.extend(next_value(&mut pieces).map(|value| (value, MASK_AS_JSON)));
         }
     }
+    edits.extend(rewritten.iter().map(|(span, text)| (span.clone(), text.as_str())));
+    edits.sort_by_key(|(span, _)| span.start);
     redact_across(&replaced(output, edits), redaction)
 }
 

@@ -102,3 +102,15 @@ impl fmt::Display for Fault {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::id_between;
+
+    #[test]
+    fn id_of_an_overlong_message_is_found_at_either_end_and_never_inside() {
+        assert_eq!(id_between(br#"{"jsonrpc":"2.0","id":7,"result":{"id":1,"#, br#"{},"id":2}}"#), Some(7));
+        assert_eq!(id_between(br#"{"result":{"id":1,"#, b"x\"}]},\"jsonrpc\":\"2.0\",\"id\":7}\r\n"), Some(7));
+        assert_eq!(id_between(br#"{"method":"a","params":{"id":1,"result""#, br#"{},"id":2}}"#), None);
+    }
+}

@@ -105,10 +105,18 @@ impl Shared {
         lines: mpsc::Receiver<Line>,
         kept: oneshot::Receiver<Infallible>,
     ) {
+        // Its calls in flight go on, and the last of them drops it.
+        let retire = async {
+            if running.is_unwanted().await {
+                self.pulse.send_modify(|beat| beat.ended = Some("the launcher is stopping".into()));
+            }
+        };
+        let aside = async {
+            tokio::join!(self.write(stdin, lines), self.overhear(&mut stderr), retire);
+        };
         tokio::select! {
             _ = self.read(stdout) => {}
-            never = self.write(stdin, lines) => match never {},
-            never = async { self.overhear(&mut stderr).await; std::future::pending::<Infallible>().await } => match never {},
+            () = aside => {}
             _ = kept => {}
         }
         let why = match timeout(EXIT_WAIT, async { tokio::join!(running.exit(), self.overhear(&mut stderr)).0 }).await {
@@ -126,7 +134,7 @@ impl Shared {
     }
 
     /// A server that has closed its input may still answer what it has read.
-    async fn write(&self, mut stdin: pipe::Sender, mut lines: mpsc::Receiver<Line>) -> Infallible {
+    async fn write(&self, mut stdin: pipe::Sender, mut lines: mpsc::Receiver<Line>) {
         while let Some(line) = lines.recv().await {
             let text = match line {
                 Line::Request(id) => lock(&self.waiting).get_mut(&id).and_then(|waiting| waiting.text.take()),
@@ -136,7 +144,6 @@ impl Shared {
                 drop(stdin.write_all((text + "\n").as_bytes()).await);
             }
         }
-        std::future::pending().await
     }
 
     async fn read(&self, stdout: pipe::Receiver) -> io::Result<()> {

@@ -109,7 +109,8 @@ impl Web {
     async fn read(&self, mut response: Response, revision: &str, id: Option<u64>) -> Reply {
         let (status, is_stream) = (response.status(), is_stream(&response));
         if fate_of(status) == Fate::Unknown {
-            return Err(Fault::Lost(format!("HTTP {status}")));
+            let hint = if status.is_redirection() { "; no redirect is followed, so give the final `url`" } else { "" };
+            return Err(Fault::Lost(format!("HTTP {status}{hint}")));
         }
         let broke = |error| Fault::Lost(format!("its answer broke off: {}", causes(error)));
         let (mut events, mut body) = (Events::default(), Vec::new());

@@ -54,3 +54,16 @@ fn ordinary_output_passes() {
     let text = "commit 3f786850e387550fdab836ed7e6dc881de23001b\n100%25 \\u00e9 aGVsbG8gd29ybGQ=";
     assert_eq!(scrub(&[SECRET, "89e6c98d92887913cadf06b2adb97f26cde4849b"], text), text);
 }
+
+#[test]
+fn json_stays_json_wherever_the_secret_stands_in_it() {
+    for (secret, text, expected) in [
+        ("12345678", r#"{"a": 123456789.5, "12345678": [1]}"#, r#"{"a": "[secret]", "[secret]": [1]}"#),
+        ("00e9pass", r#"["\u00e9pass \ud800é"]"#, r#"["[secret] \ud800é"]"#),
+        (r#"{"k":"hunter2"}"#, r#"[{"k": "hunter2"}, "a"]"#, r#"[{"[secret]": "[secret]"}, "a"]"#),
+        (r#"a"b\c"#, r#"["<a\"b\\c>", "\\"]"#, r#"["<[secret]>", "\\"]"#),
+    ] {
+        let clean = Scrubber::new([secret].into_iter()).scrub_json(text.into());
+        assert_eq!(String::from_utf8(clean).unwrap(), expected);
+    }
+}
