@@ -20,7 +20,7 @@ fn mistakes_name_their_file_and_line() {
     assert_invalid("command: {argv: [echo, '${a}']}", "ambiguous");
     assert_invalid("command: {argv: []}", "name a program");
     assert_invalid("builtin: noop\nread_only: true\nread_only: false", "duplicate");
-    for source in ["", "interlock: 2", "interlock: 1\nservers: {}", "interlock: 1\ntools: {../t: {builtin: noop}}"] {
+    for source in ["", "interlock: 2", "interlock: 1\nservices: {}", "interlock: 1\ntools: {../t: {builtin: noop}}"] {
         assert!(Toolbox::check("tools.yaml", source).is_err(), "{source}");
     }
 }
