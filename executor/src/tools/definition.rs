@@ -5,11 +5,10 @@ use std::{
     time::Duration,
 };
 
-use humantime::format_duration;
 use interlock_core::{
     Digest, Name,
     catalogue::{Catalogue, Offer},
-    limits::{CONSTITUTION_BYTES, DEFAULT_TIMEOUT_MS, MAX_TIMEOUT_MS, OUTPUT_BYTES, SERVERS},
+    limits::{CONSTITUTION_BYTES, DEFAULT_TIMEOUT_MS, OUTPUT_BYTES, SERVERS},
 };
 use interlock_launcher::Grants;
 use serde::{Deserialize, Serialize};
@@ -19,6 +18,7 @@ use serde_saphyr::Spanned;
 use super::{
     command::{self, Command},
     http::{self, Http},
+    keys::{grants, output_limit, time_limit},
     mcp::{self, Server, server_name},
     provider::{self, Class},
     schema,
@@ -257,34 +257,4 @@ struct Written {
 #[serde(rename_all = "lowercase")]
 enum Builtin {
     Noop,
-}
-
-pub fn grants(written: &Value) -> Result<Option<Grants>, String> {
-    if written == "none" {
-        return Ok(None);
-    }
-    if !written.is_object() {
-        return Err("`sandbox` must be `none`, or have the keys `read`, `write` and `network`".into());
-    }
-    let grants = Grants::deserialize(written).map_err(|cause| format!("`sandbox`: {cause}"))?;
-    let unfit = |path: &str| {
-        path.is_empty() || path.starts_with('~') || path.contains(['{', '*']) || path.contains(char::is_control)
-    };
-    match grants.read.iter().chain(&grants.write).find(|path| unfit(&path.to_string_lossy())) {
-        Some(path) => Err(format!("`sandbox`: {path:?} must be a plain path, with no `~`, `*` or placeholder")),
-        None => Ok(Some(grants)),
-    }
-}
-
-pub fn output_limit(bytes: &usize) -> Result<usize, String> {
-    let allowed = (1..=OUTPUT_BYTES).contains(bytes).then_some(*bytes);
-    allowed.ok_or_else(|| format!("`max_output` must be 1 to {OUTPUT_BYTES} bytes"))
-}
-
-pub fn time_limit(text: &str) -> Result<Duration, String> {
-    let longest = Duration::from_millis(MAX_TIMEOUT_MS);
-    let allowed = Duration::from_millis(1)..=longest;
-    humantime::parse_duration(text).ok().filter(|limit| allowed.contains(limit)).ok_or_else(|| {
-        format!("`timeout` must be a time such as `10s` or `500ms`, from 1ms to {}", format_duration(longest))
-    })
 }

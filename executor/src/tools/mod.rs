@@ -7,6 +7,7 @@ mod command;
 mod definition;
 mod exchange;
 mod http;
+mod keys;
 mod mcp;
 mod oauth;
 mod process;

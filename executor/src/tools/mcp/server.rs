@@ -20,8 +20,9 @@ use crate::tools::{
     Shared, Stamp,
     address::Address,
     command::{self, Command},
-    definition::{Flaw, Located, grants, output_limit, time_limit},
+    definition::{Flaw, Located},
     http::header,
+    keys::{grants, output_limit, time_limit},
     template::{Part, Refusal, Scope, Template, Values},
 };
 
