@@ -33,6 +33,7 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Observer/WatchAction", &[AGENT]),
     ("/interlock.v1.Observer/ListActions", &[AGENT]),
     ("/interlock.v1.Observer/GetReceipt", &[AGENT]),
+    ("/interlock.v1.Mcp/Exchange", &[AGENT]),
     ("/interlock.v1.Governor/Decide", &[OBSERVER]),
     ("/interlock.v1.Governor/Check", &[OBSERVER]),
     ("/interlock.v1.Governor/ListProspects", &[OBSERVER]),
@@ -210,6 +211,7 @@ fn serves(server: Role, method: &str) -> bool {
     if let Some(method) = method.strip_prefix("/interlock.v1.Brake/") {
         return server == Role::Governor || (server != Role::Observer && method == "Halt");
     }
+    let method = method.replace(".Mcp/", ".Observer/");
     Role::ALL
         .iter()
         .all(|&role| role == server || !method.to_lowercase().starts_with(&format!("/interlock.v1.{role}/")))

@@ -17,6 +17,7 @@ mod drain;
 mod effects;
 mod evidence;
 mod faults;
+mod gateway;
 mod grants;
 mod halts;
 mod harness;

@@ -21,6 +21,7 @@ mod input;
 mod key;
 mod ledger;
 mod manual;
+mod mcp;
 mod notify;
 mod passphrase;
 mod policy;
@@ -100,6 +101,8 @@ enum Command {
     Manual(manual::Options),
     /// Ask for a tool call, as an agent
     Call(call::Options),
+    /// Serve the gate's tools to an MCP client on stdin and stdout, as an agent
+    Mcp(mcp::Options),
     /// Gate the tools of a coding agent, from its hooks
     #[command(subcommand)]
     Hook(hook::Command),
@@ -162,6 +165,7 @@ fn main() -> ExitCode {
         Command::Units => units::run(&global),
         Command::Manual(options) => manual::run(&options),
         Command::Call(options) => block_on(call::run(&global, options)),
+        Command::Mcp(options) => block_on(mcp::run(&global, options)),
         Command::Hook(command) => hook::run(&global, command),
         Command::Pending(options) => block_on(approvals::pending(&global, options)),
         Command::Approve(options) => block_on(approvals::approve(&global, options)),

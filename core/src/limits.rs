@@ -233,6 +233,17 @@ pub const AGENT_TOKEN_MS: u64 = 366 * 24 * 3_600_000;
 /// A certificate, or a request for one.
 pub const PEM_BYTES: usize = 64 * KIB;
 
+/// How long an MCP call waits for approval, unless its client says. Clients commonly give up after 30 or 60 s.
+pub const MCP_WAIT_MS: u64 = 25_000;
+/// The longest such wait.
+pub const MCP_MAX_WAIT_MS: u64 = REVIEW_MS;
+/// How long an MCP answer may take before it becomes a stream, and how often that tells of progress.
+pub const MCP_BEAT_MS: u64 = 1_000;
+/// The longest silence on an MCP stream over HTTP.
+pub const MCP_KEEP_ALIVE_MS: u64 = 15_000;
+/// How often a listening client's tools are listed again although nothing was amended.
+pub const MCP_RELIST_MS: u64 = 60_000;
+
 /// Notices of one kind that wait for the webhook. Further ones are counted in the last.
 pub const WAITING_NOTICES: usize = 16;
 /// Posts to the webhook in a row, before they slow to one a second.

@@ -97,6 +97,6 @@ impl Desk {
     }
 }
 
-fn is_pending(answer: &Answer) -> bool {
+pub fn is_pending(answer: &Answer) -> bool {
     answer.status == interlock_core::Status::Pending.as_str()
 }

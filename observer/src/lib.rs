@@ -6,6 +6,7 @@ mod desk;
 mod envelope;
 mod intake;
 mod joining;
+mod mcp;
 mod report;
 mod service;
 mod slots;
@@ -18,7 +19,9 @@ use interlock_core::{
     limits::{AGENT_MESSAGE_BYTES, UNANSWERED_CALLS},
     roster::Role,
 };
-use interlock_proto::{StatusRequest, daemon_client::DaemonClient, observer_server::ObserverServer};
+use interlock_proto::{
+    StatusRequest, daemon_client::DaemonClient, mcp_server::McpServer, observer_server::ObserverServer,
+};
 use interlock_runtime::{Error, home::Home, journal::Journal, node::Node, server};
 use tonic::service::Routes;
 
@@ -32,8 +35,10 @@ pub fn run(home: Home) -> Result<(), Error> {
         let control = journal.control.clone();
         let desk = Arc::new(desk::Desk::new(&node, journal, slots));
         let service = ObserverServer::from_arc(desk.clone()).max_decoding_message_size(AGENT_MESSAGE_BYTES);
+        let relayed = McpServer::new(mcp::Relayed(desk.clone())).max_decoding_message_size(AGENT_MESSAGE_BYTES);
+        let web = web::router(desk.clone()).merge(mcp::routes(desk));
         tokio::spawn(mirror_ledger(node.clone()));
-        server::serve_with_web(&node, &control, Routes::new(service), web::router(desk).into()).await
+        server::serve_with_web(&node, &control, Routes::new(service).add_service(relayed), web.into()).await
     })
 }
 

@@ -35,6 +35,8 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/interlock.v1.Observer/ListActions"
         | "/interlock.v1.Observer/GetReceipt" => &[Agent],
 
+        "/interlock.v1.Mcp/Exchange" => &[Agent],
+
         "/interlock.v1.Governor/Decide" | "/interlock.v1.Governor/Check" => &[OBSERVER],
         "/interlock.v1.Governor/CheckText" => &[OBSERVER],
         "/interlock.v1.Governor/ListProspects" => &[OBSERVER],

@@ -195,6 +195,8 @@ async fn answer(
     // hyper drops this future, and with it the line, when the caller resets the stream or loses the connection.
     let (line, hangup) = Hangup::new();
     request.extensions_mut().insert(hangup);
+    // Work that outlives its response keeps the extensions, and so its place.
+    request.extensions_mut().insert(pass.clone());
     let lapse = standing.clone().lapse();
     // An action goes on when its caller hangs up, so a task of its own keeps the pass until the action ends.
     let call = tokio::spawn(async move {

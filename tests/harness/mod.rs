@@ -30,7 +30,7 @@ use nix::{
 };
 pub use provider::{Provider, Questions};
 use tempfile::TempDir;
-pub use web::Web;
+pub use web::{Got, Web};
 
 /// The value of the secret `token`, which the provider demands.
 pub const SECRET: &str = "tok-5d41402abc4b2a76";

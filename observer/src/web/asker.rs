@@ -37,8 +37,8 @@ impl IntoResponse for Refusal {
 /// A request that the server has let in.
 pub struct Asker {
     pub desk: Arc<Desk>,
-    head: Parts,
-    body: Bytes,
+    pub head: Parts,
+    pub body: Bytes,
 }
 
 impl FromRequest<Arc<Desk>> for Asker {

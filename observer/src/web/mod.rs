@@ -1,6 +1,6 @@
 //! The HTTP/JSON door. Each route turns its request into the gRPC message and calls the same handler.
 
-mod asker;
+pub mod asker;
 mod routes;
 
 use std::sync::Arc;
