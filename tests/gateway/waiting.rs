@@ -74,7 +74,7 @@ async fn approval_outlasts_the_wait_and_the_repeat_runs_once() {
     approve(&gate, action(&first).as_str().unwrap()).await;
     assert_eq!(gate.provider.count(), 0);
 
-    assert_eq!(relay.ask(refund(1)).await["result"]["isError"], false);
+    assert_eq!(relay.ask(refund(1)).await["result"]["content"], json!([{"type": "text", "text": "ok"}]));
     let third = relay.ask(refund(1)).await;
     assert!(error_text(&third).contains("pending approval") && action(&third) != action(&first));
     assert_eq!(gate.provider.count(), 1);

@@ -48,13 +48,15 @@ impl Relay {
             let (observer, mut has_begun) = (self.observer().clone(), false);
             let Err(status) = exchange(&observer, &mut request, &mut has_begun).await else { return };
             let is_unsent = successors(status.source(), |&cause| cause.source()).any(<dyn Error>::is::<ConnectError>);
-            may_have_run |= has_begun || status.source().is_some() && !is_unsent;
+            let is_lost = status.source().is_some() && !is_unsent;
+            may_have_run |= has_begun || is_lost;
             if is_unsent {
                 self.reload();
             }
             let (status, since) = (observer.explain(status), *failing_since.get_or_insert_with(Instant::now));
             let may_pass = matches!(status.code(), Code::Unavailable | Code::ResourceExhausted);
-            if has_begun {
+            // A long call can meet more than one outage.
+            if has_begun && is_lost {
                 failing_since = None;
             } else if !may_pass || !is_subscription && since.elapsed() > Duration::from_millis(RETRY_MS) {
                 break status.message().trim_end_matches("; this request ran nothing").to_owned();
