@@ -74,7 +74,8 @@ async fn approval_outlasts_the_wait_and_the_repeat_runs_once() {
     approve(&gate, action(&first).as_str().unwrap()).await;
     assert_eq!(gate.provider.count(), 0);
 
-    assert_eq!(relay.ask(refund(1)).await["result"]["content"], json!([{"type": "text", "text": "ok"}]));
+    let content = relay.ask(refund(1)).await["result"]["content"].take();
+    assert_eq!((&content[0]["text"], &content[1]["text"]), (&json!("ok"), &json!("Interlock: Approved by admin.")));
     let third = relay.ask(refund(1)).await;
     assert!(error_text(&third).contains("pending approval") && action(&third) != action(&first));
     assert_eq!(gate.provider.count(), 1);

@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use super::{
     Client,
-    message::{Fault, Members, Message, member, object},
+    fault::Fault,
+    message::{Members, Message, member, object},
     tools::listed,
 };
 

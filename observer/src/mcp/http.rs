@@ -22,8 +22,9 @@ use tokio_stream::StreamExt as _;
 
 use super::{
     Client, Response,
+    fault::Fault,
     headers::{VERSION, check_host, one},
-    message::{Fault, Message, OPENED, Raw},
+    message::{Message, OPENED, Raw},
 };
 use crate::{
     desk::Desk,

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::{
     Client,
-    message::{Fault, Members, Message, member, members, object, raw},
+    fault::Fault,
+    message::{Members, Message, member, members, object, raw},
     results,
 };
 

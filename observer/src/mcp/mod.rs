@@ -2,6 +2,7 @@
 
 mod call;
 mod changes;
+mod fault;
 mod headers;
 mod http;
 mod library;
@@ -25,7 +26,8 @@ use serde_json::json;
 use tokio::time::timeout;
 use tonic::{Request, Status};
 
-use self::message::{Fault, LATEST_WITH_OPENING, Members, Message, OPENED, Reply, members, notification, versions};
+use self::fault::Fault;
+use self::message::{LATEST_WITH_OPENING, Members, Message, OPENED, Reply, members, notification, versions};
 pub use self::{http::routes, relay::Relayed};
 use crate::desk::{Agent, Desk};
 

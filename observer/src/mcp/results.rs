@@ -4,7 +4,10 @@ use interlock_core::{Fate, Status, record::Extent};
 use interlock_proto::Answer;
 use serde_json::{Value, json};
 
-use super::message::{Fault, Members, Raw, member, members, raw};
+use super::{
+    fault::Fault,
+    message::{Members, Raw, member, members, raw},
+};
 
 /// The error of a request that is no tool call and has no result. It is outside the range that JSON-RPC reserves.
 const NO_RESULT: i64 = -31000;

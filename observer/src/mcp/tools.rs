@@ -10,7 +10,8 @@ use tonic::Status;
 
 use super::{
     Client,
-    message::{Fault, Members, Params, raw},
+    fault::Fault,
+    message::{Members, Params, raw},
     results,
 };
 
