@@ -1,18 +1,19 @@
 //! The HTTP/JSON door: its routes, and what it shares with gRPC.
 
 mod credentials;
+mod shapes;
 
 use std::collections::BTreeSet;
 
 use interlock_core::{
-    limits::{AGENT_MESSAGE_BYTES, ARGUMENT_BYTES},
+    limits::{AGENT_MESSAGE_BYTES, ARGUMENT_BYTES, CALLER_BYTES, CALLER_CONNECTIONS},
     roster::Role,
 };
 use prost::Message as _;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 
-use crate::harness::{Gate, TOOLS, Who, soon};
+use crate::harness::{Gate, TOOLS, Who, eventually, request, soon};
 
 const ALICE: Option<Who> = Some(Who::Named("alice"));
 const PAY: &str = r#"{"tool": "pay", "arguments": {"amount": 1}}"#;
@@ -131,6 +132,8 @@ async fn arguments_reach_the_intake_as_they_were_written() {
     let head = format!("POST /v1/calls HTTP/1.1\r\ncontent-length: {}\r\n\r\n{{", AGENT_MESSAGE_BYTES + 1);
     raw.write_all(head.as_bytes()).await.unwrap();
     assert_eq!(status_of(&mut raw).await, "413");
+    web.headers.push(("x-long", "a".repeat(interlock_core::limits::HTTP_HEAD_BYTES)));
+    assert_eq!(web.get("/v1/tools").await.status, 431);
 }
 
 async fn status_of(stream: &mut (impl tokio::io::AsyncRead + Unpin)) -> String {
@@ -162,4 +165,32 @@ async fn outage_is_an_error_that_says_nothing_ran() {
     let mut gate = Gate::standard().await;
     gate.kill(Role::Governor).await;
     gate.web(ALICE).await.post("/v1/calls", PAY).await.refuses(503, "ran nothing");
+}
+
+#[tokio::test]
+async fn both_doors_draw_on_one_share_for_each_agent() {
+    let gate = Gate::standard().await;
+    let (alices, bobs) = (gate.token("alice").await, gate.token("bob").await);
+    let mut stalled = Vec::new();
+    for _ in 0..CALLER_BYTES / AGENT_MESSAGE_BYTES {
+        // The connection is bob's, and the request on it alice's.
+        let mut pooled = gate.web_tls(None, "http/1.1").await;
+        let head = |token, length| {
+            format!("/v1/check HTTP/1.1\r\nauthorization: Bearer {token}\r\ncontent-length: {length}\r\n\r\n")
+        };
+        let both = format!("HEAD {}POST {}{{", head(&bobs, 0), head(&alices, AGENT_MESSAGE_BYTES));
+        pooled.write_all(both.as_bytes()).await.unwrap();
+        assert_eq!(status_of(&mut pooled).await, "405");
+        stalled.push(pooled);
+    }
+    let shed = eventually("alice is shed", async || gate.agent("alice").submit(request("noop", "")).await.err()).await;
+    assert!(shed.message().contains("bytes"), "{shed}");
+    assert_eq!(gate.agent("bob").call("noop", "").await.status, "done");
+
+    let (carol, mut open) = (Some(Who::Named("carol")), Vec::new());
+    for _ in 0..CALLER_CONNECTIONS {
+        open.push(gate.web(carol).await);
+        open.last_mut().unwrap().get("/v1/openapi.json").await.is(200);
+    }
+    gate.web(carol).await.get("/v1/tools").await.refuses(429, "connections");
 }

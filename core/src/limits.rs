@@ -228,6 +228,8 @@ pub const HTTP_HEAD_BYTES: usize = 64 * KIB;
 pub const HTTP_WAIT_MS: u64 = 300_000;
 /// Tool calls in one HTTP request.
 pub const HTTP_BATCH_CALLS: usize = 128;
+/// Levels of a model's reply above a tool call.
+pub const HTTP_REPLY_LEVELS: usize = 8;
 /// The longest life of an agent's token.
 pub const AGENT_TOKEN_MS: u64 = 366 * 24 * 3_600_000;
 /// A certificate, or a request for one.

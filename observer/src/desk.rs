@@ -84,12 +84,12 @@ impl Desk {
         Ok(Visit::new(&self.slots, Hangup::of(request)?))
     }
 
-    pub async fn govern(&self, agent: &Agent, envelope: Envelope, mut visit: Visit<'_>) -> Result<Answer, Status> {
-        self.note(agent, &envelope, &mut visit);
+    pub async fn govern(&self, agent: &Agent, envelope: Envelope, visit: &mut Visit<'_>) -> Result<Answer, Status> {
+        self.note(agent, &envelope, visit);
         let action = loop {
             let action = visit.choose(!envelope.is_named)?;
             match self.ask(agent, action, &envelope, None).await.inspect_err(|_| visit.leave())? {
-                Ok(answer) if !is_running(&answer) => return Ok(visit.answer(answer)),
+                Ok(answer) if !is_running(&answer) => return Ok(answer),
                 // The Governor could not end the action, so the Ledger will.
                 Ok(_) => break action,
                 Err(Rejection::Repeats(first)) => break visit.switch(first).map(|()| first)?,
@@ -101,8 +101,8 @@ impl Desk {
                 }
             }
         };
-        let joined = Box::pin(self.join(agent, action, &mut visit)).await;
-        Ok(visit.answer(joined.unwrap_or_else(|status| Answer::unknown(action, status.message()))))
+        let joined = Box::pin(self.join(agent, action, visit)).await;
+        Ok(joined.unwrap_or_else(|status| Answer::unknown(action, status.message())))
     }
 
     /// A tool that only reads is run afresh, since an old answer could be out of date. So is a host's, whose old

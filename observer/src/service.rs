@@ -18,6 +18,7 @@ use tonic::{Request, Response, Status};
 use crate::{
     desk::{Agent, Desk, Reply, relay},
     envelope::{Envelope, Malformed},
+    visit::Visit,
 };
 
 #[tonic::async_trait]
@@ -25,16 +26,9 @@ impl Observer for Desk {
     type WatchActionStream = Stream<Action>;
 
     async fn submit(&self, request: Request<SubmitRequest>) -> Reply<Answer> {
-        let (agent, visit) = (Agent::of(&request)?, self.visit(&request)?);
-        let answer = Stage::start("submit", trace::parent(request.metadata())).run(async {
-            match envelope(request).await {
-                Ok(envelope) => self.govern(&agent, envelope, visit).await,
-                Err(malformed) => self.refuse(&agent, malformed.to_string()).await,
-            }
-        });
-        let answer = answer.await?;
-        metrics::answered(&answer);
-        Ok(Response::new(answer))
+        let mut visit = self.visit(&request)?;
+        let answer = self.take(request, &mut visit).await?;
+        Ok(Response::new(visit.answer(answer)))
     }
 
     async fn proceed(&self, request: Request<ActionRequest>) -> Reply<Answer> {
@@ -111,6 +105,20 @@ impl Observer for Desk {
 
     async fn get_receipt(&self, request: Request<ActionRequest>) -> Reply<ReceiptFile> {
         relay(&self.ledger, self.ledger_client().get_receipt(Agent::own(request)?).await)
+    }
+}
+
+impl Desk {
+    /// The answer stays owed until it has gone through [`Visit::answer`].
+    pub async fn take(&self, request: Request<SubmitRequest>, visit: &mut Visit<'_>) -> Result<Answer, Status> {
+        let agent = Agent::of(&request)?;
+        let answer = Stage::start("submit", trace::parent(request.metadata())).run(async {
+            match envelope(request).await {
+                Ok(envelope) => self.govern(&agent, envelope, visit).await,
+                Err(malformed) => self.refuse(&agent, malformed.to_string()).await,
+            }
+        });
+        answer.await.inspect(metrics::answered)
     }
 }
 

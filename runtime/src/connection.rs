@@ -108,7 +108,7 @@ impl Connection {
                     .serve_connection(stream, service),
             )),
             false => Either::Right(Box::pin(
-                http1::Builder::new().max_buf_size(HTTP_HEAD_BYTES).serve_connection(stream, service),
+                http1::Builder::new().max_header_size(HTTP_HEAD_BYTES).serve_connection(stream, service),
             )),
         };
         let ending = tokio::select! {

@@ -10,7 +10,7 @@ use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use super::{ALICE, PAY, RULES, status_of};
 use crate::harness::{Gate, TOOLS, Web, Who, eventually, soon};
 
-async fn is_shut_out(web: &mut Web) {
+pub async fn is_shut_out(web: &mut Web) {
     eventually("the token is refused", async || (web.get("/v1/tools").await.status == 401).then_some(())).await;
 }
 

@@ -2,13 +2,13 @@
 
 mod call;
 mod changes;
-mod fault;
+pub mod fault;
 mod headers;
 mod http;
 mod library;
-mod message;
+pub mod message;
 mod relay;
-mod results;
+pub mod results;
 mod tools;
 
 use std::{

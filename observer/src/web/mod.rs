@@ -1,7 +1,10 @@
 //! The HTTP/JSON door. Each route turns its request into the gRPC message and calls the same handler.
 
 pub mod asker;
+mod messages;
 mod routes;
+mod shapes;
+mod tool_calls;
 
 use std::sync::Arc;
 
@@ -27,6 +30,7 @@ pub fn router(desk: Arc<Desk>) -> Router {
 fn table() -> Vec<(&'static str, MethodRouter<Arc<Desk>>)> {
     vec![
         ("/v1/calls", post(routes::submit)),
+        ("/v1/tool-calls", post(tool_calls::submit)),
         ("/v1/check", post(routes::check)),
         ("/v1/reports", post(routes::report)),
         ("/v1/texts", post(routes::check_text)),

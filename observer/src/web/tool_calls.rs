@@ -1,0 +1,73 @@
+//! `POST /v1/tool-calls`: each call of a model's reply goes through the intake, in order.
+
+use std::collections::BTreeSet;
+
+use interlock_core::{
+    Status::{Done, Granted},
+    limits::OUTPUT_BYTES,
+};
+use interlock_proto::{Answer, SubmitRequest};
+use interlock_runtime::{quota::shed, server::Hangup, web};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tonic::Status;
+
+use super::{
+    asker::{Answered, Asker, json},
+    messages::{Told, messages},
+    shapes::{self, Call, Found},
+};
+use crate::{desk::nothing_ran, mcp::message::Raw};
+
+#[derive(Serialize)]
+struct Results {
+    ok: bool,
+    calls: Vec<Value>,
+    messages: Vec<Raw>,
+    provider_ran: BTreeSet<String>,
+}
+
+pub async fn submit(asker: Asker) -> Answered {
+    let ([], Found { calls, provider_ran }) = (asker.query([])?, asker.read(shapes::find).await?);
+    let control = asker.desk.journal.control.now();
+    let offer = |call: &Call| control.catalogue().tools.get(&*call.request.tool);
+    // A hook's call is the host's to run, unless the tool is the Executor's.
+    let requests = calls.iter().map(|call| match offer(call) {
+        Some(_) => SubmitRequest { runner: String::new(), host: None, ..call.request.clone() },
+        None => call.request.clone(),
+    });
+    let answers = in_order(&asker, requests.collect()).await?;
+
+    let is_servers = |call| offer(call).is_some_and(|offer| offer.mcp.is_some());
+    let pairs = || calls.iter().zip(&answers);
+    let told: Vec<_> = pairs().map(|(call, answer)| Told::new(call, answer, is_servers(call))).collect();
+    let shown = pairs().map(|(Call { shape, id, request }, answer)| {
+        let (answer, error) = (answer.as_ref().ok(), answer.as_ref().err().map(web::error));
+        json!({ "id": id, "tool": request.tool, "shape": shape, "answer": answer, "error": error })
+    });
+    let has_passed = |answer: &Answer| matches!(answer.status.parse(), Ok(Done | Granted));
+    let ok = answers.iter().all(|answer| answer.as_ref().is_ok_and(has_passed));
+    json(&Results { ok, calls: shown.collect(), messages: messages(&told), provider_ran })
+}
+
+async fn in_order(asker: &Asker, requests: Vec<SubmitRequest>) -> Result<Vec<Result<Answer, Status>>, Status> {
+    let (key, standing, caller) = (asker.header("idempotency-key")?, asker.standing()?, Hangup::of(&asker.asks(()))?);
+    let (mut taken, mut output_bytes) = (Vec::new(), 0);
+    for (place, request) in requests.into_iter().enumerate() {
+        let idempotency_key = if key.is_empty() { String::new() } else { format!("{key}/{place}") };
+        let request = asker.asks(SubmitRequest { idempotency_key, ..request });
+        let mut visit = asker.desk.visit(&request)?;
+        let answer = match standing.check() {
+            Err(refusal) => Err(refusal),
+            Ok(()) if caller.has_happened() => Err(nothing_ran("the caller hung up")),
+            Ok(()) if output_bytes > OUTPUT_BYTES => {
+                Err(shed("bytes", format_args!("the outputs of the earlier calls are past {OUTPUT_BYTES} bytes")))
+            }
+            Ok(()) => asker.desk.take(request, &mut visit).await,
+        };
+        output_bytes += answer.as_ref().map_or(0, |answer| answer.output.len());
+        taken.push((visit, answer));
+    }
+    // No answer is delivered before the last, so a caller that hangs up is still owed the earlier ones.
+    Ok(taken.into_iter().map(|(visit, answer)| answer.map(|answer| visit.answer(answer))).collect())
+}
