@@ -20,6 +20,7 @@ pub mod host;
 pub mod key;
 pub mod limits;
 pub mod merkle;
+pub mod mirror;
 mod name;
 pub mod pin;
 pub mod proposal;

@@ -19,7 +19,7 @@ use interlock_proto::{
 };
 use interlock_runtime::{
     Stream, access::caller, client, client::Remote, fresh, journal::Journal, link::LinkError, node::Node,
-    server::Hangup,
+    server::Hangup, web::Standing,
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_stream::StreamExt as _;
@@ -81,7 +81,7 @@ impl Desk {
     }
 
     pub fn visit<T>(&self, request: &Request<T>) -> Result<Visit<'_>, Status> {
-        Ok(Visit::new(&self.slots, Hangup::of(request)?))
+        Ok(Visit::new(&self.slots, Hangup::of(request)?, Standing::of(request)?))
     }
 
     pub async fn govern(&self, agent: &Agent, envelope: Envelope, visit: &mut Visit<'_>) -> Result<Answer, Status> {

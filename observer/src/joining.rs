@@ -75,6 +75,9 @@ impl Desk {
             // If it was approved a moment ago, another caller has taken it up.
             return Ok(Some(pending).filter(|pending| !pending.approved));
         };
+        if visit.may_start().is_err() {
+            return Ok(Some(pending));
+        }
         let (arguments, context) = (Payload::from_salted(arguments), Payload::from_salted(context));
         let runner = serde_json::from_slice::<Context>(context.content()).map_err(nothing_ran)?.runner();
         let envelope = Envelope { tool, runner, arguments, context, retry_key: String::new(), is_named: true };

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use interlock_core::{ActionId, Status};
 use interlock_proto::Answer;
-use interlock_runtime::{fresh, server::Hangup};
+use interlock_runtime::{fresh, server::Hangup, web::Standing};
 
 use crate::{
     desk::{Agent, nothing_ran},
@@ -15,6 +15,7 @@ use crate::{
 pub struct Visit<'a> {
     slots: &'a Mutex<Slots>,
     caller: Hangup,
+    standing: Standing,
     /// Absent for a tool that has no effect to repeat.
     call: Option<Call>,
     key: u64,
@@ -32,8 +33,14 @@ enum Origin {
 }
 
 impl<'a> Visit<'a> {
-    pub fn new(slots: &'a Mutex<Slots>, caller: Hangup) -> Self {
-        Self { slots, caller, call: None, key: 0, held: None }
+    pub fn new(slots: &'a Mutex<Slots>, caller: Hangup, standing: Standing) -> Self {
+        Self { slots, caller, standing, call: None, key: 0, held: None }
+    }
+
+    /// After a wait, nothing starts for a caller that has left or would no longer be let in.
+    pub fn may_start(&self) -> Result<(), tonic::Status> {
+        self.standing.check()?;
+        if self.caller.has_happened() { Err(nothing_ran("the caller hung up")) } else { Ok(()) }
     }
 
     /// Says which call this is. Without that, nothing is remembered.

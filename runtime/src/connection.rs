@@ -197,6 +197,7 @@ async fn answer(
     request.extensions_mut().insert(hangup);
     // Work that outlives its response keeps the extensions, and so its place.
     request.extensions_mut().insert(pass.clone());
+    request.extensions_mut().insert(standing.clone());
     let lapse = standing.clone().lapse();
     // An action goes on when its caller hangs up, so a task of its own keeps the pass until the action ends.
     let call = tokio::spawn(async move {

@@ -31,6 +31,10 @@ impl Standing {
         Self { view: view.clone(), peer, method }
     }
 
+    pub fn of<T>(request: &tonic::Request<T>) -> Result<Self, Status> {
+        request.extensions().get().cloned().ok_or_else(|| Status::unauthenticated("no credential"))
+    }
+
     pub fn check(&self) -> Result<(), Status> {
         // A connection's own timer stands still while the machine sleeps.
         if self.peer.expires < fresh::now() {

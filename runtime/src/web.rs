@@ -70,12 +70,11 @@ pub(crate) async fn answer(
     request: Request<Metered<Incoming>>,
     standing: Standing,
 ) -> Response<Body> {
-    let (mut head, body) = request.into_parts();
+    let (head, body) = request.into_parts();
     let body = match body.collect().await.and_then(|body| standing.check().map(|()| body.to_bytes())) {
         Ok(body) => body,
         Err(status) => return refusal(status),
     };
-    head.extensions.insert(standing);
     let Ok(response) = routes.call(Request::from_parts(head, Full::new(body))).await;
     response
 }

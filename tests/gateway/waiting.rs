@@ -1,5 +1,9 @@
 //! Approval, and clients that do not stay for it.
 
+use bytes::Bytes;
+use http_body_util::Full;
+use hyper::client::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use interlock_proto::ListActionsRequest;
 use serde_json::{Value, json};
 
@@ -156,6 +160,27 @@ async fn client_whose_token_is_revoked_while_it_waits_does_not_cause_the_run() {
     let abandoned = pending(&gate, 1).await;
     gate.amend_roster(|roster| roster.tokens.clear()).await;
     assert!(!soon(waits).await.unwrap().text.contains("result"));
+    approval_runs_none_of(&gate, &abandoned).await;
+}
+
+#[tokio::test]
+async fn revoked_client_that_has_stopped_reading_does_not_cause_the_run() {
+    let gate = gate().await;
+    let (token, stream) = (gate.token("alice").await, TokioIo::new(gate.web_tls(None, "h2").await));
+    let mut unread = http2::Builder::new(TokioExecutor::new());
+    let (mut sender, connection) = unread.initial_stream_window_size(0).handshake(stream).await.unwrap();
+    tokio::spawn(connection);
+    let request =
+        http::Request::post("https://localhost/mcp?wait=600").header("authorization", format!("Bearer {token}"));
+    let request = request.body(Full::new(Bytes::from(refund(1).to_string()))).unwrap();
+    let _open = soon(sender.send_request(request)).await.unwrap();
+    let abandoned = pending(&gate, 1).await;
+    // By the time that a later call hears of progress, this one's is stuck.
+    waiting(&mut Relay::start(&gate, "bob", PATIENT), 2).await;
+
+    gate.amend_roster(|roster| roster.tokens.clear()).await;
+    let mut probe = gate.web(None).await.bearing(&token);
+    eventually("the token is refused", async || (probe.get("/v1/tools").await.status == 401).then_some(())).await;
     approval_runs_none_of(&gate, &abandoned).await;
 }
 

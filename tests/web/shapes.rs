@@ -27,7 +27,8 @@ fn statuses(results: &Value) -> Vec<&str> {
 
 fn uses(tools: &[&str]) -> Value {
     let input = |tool| if tool == "pay" { json!({ "amount": 1 }) } else { json!({}) };
-    tools.iter().map(|&tool| json!({ "type": "tool_use", "id": tool, "name": tool, "input": input(tool) })).collect()
+    let block = |(id, &tool)| json!({ "type": "tool_use", "id": id, "name": tool, "input": input(tool) });
+    tools.iter().enumerate().map(block).collect()
 }
 
 #[tokio::test]
@@ -112,6 +113,38 @@ async fn unparseable_child_refuses_the_batch_before_anything_runs() {
         assert_eq!(send(&mut web, uses(&["pay", "pay"])).await["ok"], true);
     }
     assert_eq!(gate.provider.count(), 3);
+}
+
+#[tokio::test]
+async fn call_that_a_list_of_events_holds_twice_does_not_run() {
+    let gate = Gate::standard().await;
+    let call = json!({ "type": "function_call", "call_id": "1", "name": "pay", "arguments": r#"{"amount":1}"# });
+    let events = json!([
+        { "type": "response.output_item.done", "item": call },
+        { "type": "response.completed", "response": { "output": [call] } },
+    ]);
+    gate.web(ALICE).await.post(PATH, events).await.refuses(400, "comes twice");
+    assert_eq!(gate.provider.count(), 0);
+}
+
+#[tokio::test]
+async fn call_of_a_langchain_message_that_was_cut_short_does_not_run() {
+    let gate = Gate::standard().await;
+    let calls = json!([{ "type": "tool_call", "id": "1", "name": "pay", "args": { "amount": 1 } }]);
+    let message = |why| json!({ "type": "ai", "tool_calls": calls, "response_metadata": { "stop_reason": why } });
+    let mut web = gate.web(ALICE).await;
+    web.post(PATH, message("max_tokens")).await.refuses(400, "not be complete");
+    assert_eq!((statuses(&send(&mut web, message("tool_use")).await), gate.provider.count()), (vec!["done"], 1));
+}
+
+#[tokio::test]
+async fn older_call_of_a_langchain_message_is_not_passed_over() {
+    let gate = Gate::standard().await;
+    let older = json!({ "function_call": { "name": "pay", "arguments": r#"{"amount":1}"# } });
+    let (mut web, mut message) = (gate.web(ALICE).await, json!({ "type": "ai", "additional_kwargs": older }));
+    web.post(PATH, &message).await.refuses(400, "deprecated");
+    message["tool_calls"] = json!([{ "id": "1", "name": "pay", "args": { "amount": 1 } }]);
+    assert_eq!((statuses(&send(&mut web, message).await), gate.provider.count()), (vec!["done"], 1));
 }
 
 #[tokio::test]

@@ -19,8 +19,7 @@ impl Client {
         let action = ActionRequest { action: answer.action.clone() };
         self.waits_for(Some(format!("Waiting for approval of action {}. {}", answer.action, answer.reason)));
         let has_moved = Box::pin(timeout(patience, self.has_moved(action.clone()))).await.unwrap_or(false);
-        // Only a client that still waits asks again.
-        if !has_moved || self.hangup.has_happened() {
+        if !has_moved {
             return Ok(answer);
         }
         self.waits_for(None);

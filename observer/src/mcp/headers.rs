@@ -5,14 +5,17 @@ use std::net::IpAddr;
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use http::{HeaderMap, StatusCode, header, request::Parts, uri::Authority};
 use interlock_certs::server_name;
-use interlock_core::roster::Role;
+use interlock_core::{
+    mirror::{Mirror, marked},
+    roster::Role,
+};
 use interlock_runtime::home::Place;
 use serde_json::Value;
 
 use super::{
     Client,
     fault::Fault,
-    message::{Members, Message, member, object},
+    message::{Message, object},
     tools::listed,
 };
 
@@ -55,13 +58,15 @@ impl Client {
             Some(entry) => entry.get("inputSchema"),
             None => Some(&offer.schema),
         });
-        for (header, path) in schema.map(mirrored).unwrap_or_default() {
-            let value = params.arguments.as_deref().and_then(|arguments| at(object(arguments).ok()?, &path));
-            check(&format!("Mcp-Param-{header}"), &|said| match (&value, said) {
+        let mirrors = schema.map(marked).unwrap_or_default();
+        let arguments = params.arguments.as_deref().filter(|_| !mirrors.is_empty());
+        let arguments: Value = arguments.and_then(|arguments| object(arguments).ok()).unwrap_or_default();
+        for Mirror { name, pointer, .. } in mirrors {
+            check(&format!("Mcp-Param-{name}"), &|said| match (arguments.pointer(&pointer), said) {
                 (Some(Value::String(text)), Some(said)) => text == said,
                 (Some(Value::Bool(truth)), Some(said)) => truth.to_string() == said,
                 (Some(Value::Number(number)), Some(said)) => said.parse().ok() == number.as_f64(),
-                (value, said) => said.is_none() && value.as_ref().is_none_or(Value::is_null),
+                (value, said) => said.is_none() && value.is_none_or(Value::is_null),
             })?;
         }
         Ok(())
@@ -78,25 +83,5 @@ fn decoded(text: &str) -> Option<String> {
     match text.strip_prefix("=?base64?").and_then(|text| text.strip_suffix("?=")) {
         Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok(),
         None => Some(text.into()),
-    }
-}
-
-/// Each `x-mcp-header` of a schema, with the path of its argument, innermost key first.
-fn mirrored(schema: &Value) -> Vec<(&str, Vec<&str>)> {
-    let mut found = Vec::new();
-    for (key, property) in schema.get("properties").and_then(Value::as_object).into_iter().flatten() {
-        let own = property.get("x-mcp-header").and_then(Value::as_str).map(|header| (header, Vec::new()));
-        for (header, mut path) in own.into_iter().chain(mirrored(property)) {
-            path.push(key.as_str());
-            found.push((header, path));
-        }
-    }
-    found
-}
-
-fn at(object: Members, path: &[&str]) -> Option<Value> {
-    match path.split_last()? {
-        (key, []) => member(&object, key),
-        (key, inner) => at(member(&object, key)?, inner),
     }
 }

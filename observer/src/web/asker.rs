@@ -9,10 +9,7 @@ use axum::{
 };
 use bytes::Bytes;
 use interlock_proto::ActionRequest;
-use interlock_runtime::{
-    batch::offload,
-    web::{self, Standing},
-};
+use interlock_runtime::{batch::offload, web};
 use serde::{Serialize, de::DeserializeOwned};
 use tonic::{Status, metadata::MetadataMap};
 
@@ -57,10 +54,6 @@ impl Asker {
     pub fn asks<T>(&self, message: T) -> tonic::Request<T> {
         let metadata = MetadataMap::from_headers(self.head.headers.clone());
         tonic::Request::from_parts(metadata, self.head.extensions.clone(), message)
-    }
-
-    pub fn standing(&self) -> Result<Standing, Status> {
-        self.head.extensions.get().cloned().ok_or_else(|| Status::unauthenticated("no credential"))
     }
 
     pub fn header(&self, name: &str) -> Result<String, Status> {

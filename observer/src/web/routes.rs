@@ -7,7 +7,10 @@ use interlock_core::{Status::Running, limits::HTTP_WAIT_MS};
 use interlock_proto::{
     Action, HostCall, ListActionsRequest, ListToolsRequest, SubmitRequest, TextRequest, observer_server::Observer as _,
 };
-use interlock_runtime::{server::Hangup, web::json_response};
+use interlock_runtime::{
+    server::Hangup,
+    web::{Standing, json_response},
+};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::time::timeout;
@@ -105,7 +108,7 @@ pub async fn action(mut asker: Asker) -> Answered {
         };
         tokio::select! {
             settled = timeout(patience, settled) => settled.unwrap_or(Ok(()))?,
-            lapsed = asker.standing()?.lapse() => return Err(lapsed.into()),
+            lapsed = Standing::of(&asker.asks(()))?.lapse() => return Err(lapsed.into()),
             gone = Hangup::of(&asker.asks(()))?.wait() => return Err(gone.into()),
         }
     }

@@ -7,7 +7,7 @@ use interlock_core::{
     limits::OUTPUT_BYTES,
 };
 use interlock_proto::{Answer, SubmitRequest};
-use interlock_runtime::{quota::shed, server::Hangup, web};
+use interlock_runtime::{quota::shed, web};
 use serde::Serialize;
 use serde_json::{Value, json};
 use tonic::Status;
@@ -17,7 +17,7 @@ use super::{
     messages::{Told, messages},
     shapes::{self, Call, Found},
 };
-use crate::{desk::nothing_ran, mcp::message::Raw};
+use crate::mcp::message::Raw;
 
 #[derive(Serialize)]
 struct Results {
@@ -51,15 +51,14 @@ pub async fn submit(asker: Asker) -> Answered {
 }
 
 async fn in_order(asker: &Asker, requests: Vec<SubmitRequest>) -> Result<Vec<Result<Answer, Status>>, Status> {
-    let (key, standing, caller) = (asker.header("idempotency-key")?, asker.standing()?, Hangup::of(&asker.asks(()))?);
+    let key = asker.header("idempotency-key")?;
     let (mut taken, mut output_bytes) = (Vec::new(), 0);
     for (place, request) in requests.into_iter().enumerate() {
         let idempotency_key = if key.is_empty() { String::new() } else { format!("{key}/{place}") };
         let request = asker.asks(SubmitRequest { idempotency_key, ..request });
         let mut visit = asker.desk.visit(&request)?;
-        let answer = match standing.check() {
+        let answer = match visit.may_start() {
             Err(refusal) => Err(refusal),
-            Ok(()) if caller.has_happened() => Err(nothing_ran("the caller hung up")),
             Ok(()) if output_bytes > OUTPUT_BYTES => {
                 Err(shed("bytes", format_args!("the outputs of the earlier calls are past {OUTPUT_BYTES} bytes")))
             }

@@ -1,12 +1,11 @@
 //! The parts of a request that revision 2026-07-28 repeats in HTTP headers.
 
 use base64::{Engine as _, engine::general_purpose::STANDARD};
+use interlock_core::mirror::{MARK, Mirror, marked};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use crate::tools::template::as_text;
-
-const MARK: &str = "x-mcp-header";
 
 /// The header of each argument that asks for one, and a pointer to that argument in `params`.
 #[derive(Debug, Default, PartialEq)]
@@ -16,19 +15,14 @@ impl Mirrors {
     pub const NONE: &Self = &Self(Vec::new());
 
     pub fn of(schema: &Value) -> Result<Self, String> {
-        let (mut found, mut waiting) = (Vec::new(), vec![(schema, "/arguments".to_owned())]);
-        while let Some((node, place)) = waiting.pop() {
-            for (key, property) in node.get("properties").and_then(Value::as_object).into_iter().flatten() {
-                let place = format!("{place}/{}", key.replace('~', "~0").replace('/', "~1"));
-                let kind = property.get("type").and_then(Value::as_str);
-                let name = property.get(MARK).and_then(Value::as_str).filter(|name| !name.is_empty());
-                if let (Some(name), Some("string" | "integer" | "boolean")) = (name, kind)
-                    && let Ok(name) = HeaderName::try_from(format!("mcp-param-{name}"))
-                    && found.iter().all(|(other, _)| *other != name)
-                {
-                    found.push((name, place.clone()));
-                }
-                waiting.push((property, place));
+        let mut found = Vec::new();
+        for Mirror { name, pointer, schema } in marked(schema) {
+            if !name.is_empty()
+                && let Some("string" | "integer" | "boolean") = schema.get("type").and_then(Value::as_str)
+                && let Ok(name) = HeaderName::try_from(format!("mcp-param-{name}"))
+                && found.iter().all(|(other, _)| *other != name)
+            {
+                found.push((name, format!("/arguments{pointer}")));
             }
         }
         match found.len() == marks(schema) {

@@ -56,6 +56,7 @@ const CUT_SHORT: &[&str] = &[
     "content_filter",
     "refusal",
 ];
+const DEPRECATED: &str = "a message's `function_call` is deprecated; ask the model with `tools`";
 const UNRECOGNISED: &str = "the shape is unrecognised; send a tool call, a list of them, or a model's whole reply";
 
 #[derive(Default)]
@@ -72,7 +73,13 @@ pub fn find(text: &str) -> Result<Found, String> {
         Ok(items) => found.list("", &items, 0),
         Err(_) => found.item(body, 0),
     }?;
-    Ok(found)
+    // A stream's events repeat each call, and so may a list of a reply and its parts.
+    let mut seen = BTreeSet::new();
+    let mut named = found.calls.iter().filter(|call| !call.id.is_null() && call.id != "");
+    match named.find(|call| !seen.insert((call.id.to_string(), &call.request.tool))) {
+        Some(call) => Err(format!("the call {:.40} comes twice; send each once, with its own id", call.id.to_string())),
+        None => Ok(found),
+    }
 }
 
 impl Found {
@@ -122,13 +129,9 @@ impl Found {
             _ if level > 0 => self.aside(&object, &kind),
             _ => Err(UNRECOGNISED.into()),
         }?;
-        for key in ["finish_reason", "finishReason", "stop_reason", "status"] {
-            let reason = object.text(key)?;
-            if reason == "MALFORMED_FUNCTION_CALL" || self.calls.len() > before && CUT_SHORT.contains(&&*reason) {
-                return Err(format!("`{key}` is `{reason}`, so a call may not be complete"));
-            }
-        }
-        Ok(())
+        // LangChain keeps the provider's reason apart, and completes a call's JSON that was cut short.
+        let metadata = object.get("response_metadata").map(Object::of).transpose()?;
+        metadata.iter().chain([&object]).try_for_each(|object| check_ending(object, self.calls.len() > before))
     }
 
     fn within(&mut self, object: &Object, key: &str, level: usize) -> Result<(), String> {
@@ -138,7 +141,7 @@ impl Found {
 
     fn message(&mut self, message: &Object, is_langchain: bool, level: usize) -> Result<(), String> {
         if message.has("function_call") {
-            return Err("a message's `function_call` is deprecated; ask the model with `tools`".into());
+            return Err(DEPRECATED.into());
         }
         message.has_only(&["content", "tool_calls", "name"])?;
         check_role(message)?;
@@ -158,8 +161,12 @@ impl Found {
             blocks.retain(|block| !block.get().starts_with('"'));
             self.list("content", &blocks, level)?;
         }
-        if let Some(extra) = message.get("additional_kwargs") {
-            self.list("additional_kwargs.tool_calls", &Object::of(extra)?.read::<Vec<_>>("tool_calls")?, level)?;
+        if let Some(extra) = message.get("additional_kwargs").map(Object::of).transpose()? {
+            // Beside `tool_calls` it is a copy of one of them.
+            if extra.has("function_call") && listed == start {
+                return Err(DEPRECATED.into());
+            }
+            self.list("additional_kwargs.tool_calls", &extra.read::<Vec<_>>("tool_calls")?, level)?;
         }
         if listed == start && !is_langchain {
             return Ok(());
@@ -194,4 +201,14 @@ impl Found {
 fn check_role(message: &Object) -> Result<(), String> {
     let is_models = matches!(&*message.text("role")?, "" | "assistant" | "model");
     is_models.then_some(()).ok_or("the message is not the model's; send only its latest reply".into())
+}
+
+fn check_ending(reply: &Object, has_calls: bool) -> Result<(), String> {
+    for key in ["finish_reason", "finishReason", "stop_reason", "status"] {
+        let reason = reply.text(key)?;
+        if reason == "MALFORMED_FUNCTION_CALL" || has_calls && CUT_SHORT.contains(&&*reason) {
+            return Err(format!("`{key}` is `{reason}`, so a call may not be complete"));
+        }
+    }
+    Ok(())
 }
