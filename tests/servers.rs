@@ -202,3 +202,27 @@ async fn result_rules_read_through_json_in_json_and_leave_both_valid() {
         assert_eq!((&*answer.status, &*answer.release, &*answer.output), ("done", "withheld", ""));
     }
 }
+
+#[tokio::test]
+async fn private_key_written_as_a_list_of_lines_is_masked_whole() {
+    let upstream = Upstream::start(SESSIONS, &["echo"]).await;
+    let rule = "  - {id: mask, text: Mask, effect: redact, at: result, detect: api_key}\n";
+    let gate = Gate::running(&format!("{CONSTITUTION}{rule}"), &servers(&[("s", &upstream.stdio())])).await;
+    gate.offers("s__echo").await;
+    let result = |lines: Value| json!({"content": [{"type": "text", "text": lines.to_string()}], "lines": lines});
+    let edge = |word| format!("-----{word} PRIVATE KEY-----\n");
+    upstream.result("echo", &result(json!([edge("BEGIN"), "bm90IGEga2V5\n", edge("END"), "kept"])).to_string());
+    let masked = result(json!(["[redacted]", "[redacted]", "[redacted]", "kept"]));
+    assert_eq!(call(&gate, "s", "echo", "{}").await.output, masked.to_string());
+}
+
+#[tokio::test]
+async fn argument_that_rules_would_see_as_an_object_cannot_run_as_a_string() {
+    let tools = "interlock: 1\ntools:\n  say: {description: Say, schema: {properties: {text: {}}}, \
+                 command: {argv: [cat], stdin: '{text}'}}\n";
+    let rule = "  - {id: no, text: No, effect: deny, tools: say, when: args.text == 'forbidden'}\n";
+    let gate = Gate::running(&format!("{CONSTITUTION}{rule}"), tools).await;
+    gate.offers("say").await;
+    let wrapped = json!({"text": {"$serde_json::private::RawValue": "\"forbidden\""}}).to_string();
+    assert_ends(&gate.agent("alice").call("say", &wrapped).await, "denied", "reserved key");
+}

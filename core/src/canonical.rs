@@ -9,6 +9,9 @@ use serde_json::{Map, Number, Value};
 
 use crate::limits::NESTING;
 
+/// serde_json reads an object with this key as the JSON inside its string, so two readers would see two values.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
     #[error("not valid JSON: {0}")]
@@ -136,6 +139,9 @@ impl<'de> Visitor<'de> for StrictVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some(key) = access.next_key::<String>()? {
+            if key == RESERVED_KEY {
+                return Err(de::Error::custom(format_args!("reserved key \"{RESERVED_KEY}\"")));
+            }
             if map.contains_key(&key) {
                 return Err(de::Error::custom(format_args!(
                     "duplicate key \"{:.40}\"",
@@ -162,6 +168,14 @@ mod tests {
         let form = canonical(r#"{ "b": [1.0, 1e2, -0, 0.10], "a": "\u00e9\\", "c": "\"1e999" }"#).unwrap();
         assert_eq!(form, r#"{"a":"é\\","b":[1,100,0,0.1],"c":"\"1e999"}"#);
         assert_eq!(canonical(&form).unwrap(), form);
+    }
+
+    #[test]
+    fn key_that_another_parser_would_unwrap_is_refused() {
+        let text = r#"{"a":{"$serde_json::private::RawValue":"[1]"}}"#;
+        assert_eq!(serde_json::from_str::<Value>(text).unwrap().to_string(), r#"{"a":[1]}"#);
+        assert!(canonical(text).unwrap_err().to_string().contains("reserved key"));
+        assert!(canonical(&text.replace('$', r"\u0024")).is_err());
     }
 
     #[test]

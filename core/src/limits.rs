@@ -132,6 +132,10 @@ pub const SERVER_NAME_BYTES: usize = 32;
 pub const SERVER_TOOLS: usize = 1000;
 /// All pages of one server's `tools/list`.
 pub const SERVER_LISTING_BYTES: usize = 2 * MIB;
+/// One server's tools in the catalogue.
+pub const SERVER_CATALOGUE_BYTES: usize = 8 * MIB;
+/// The id of a server's own request, which our answer repeats.
+pub const SERVER_ID_BYTES: usize = KIB;
 /// All servers' tools in the catalogue.
 pub const SERVERS_LISTING_BYTES: usize = 32 * MIB;
 /// The pages of one list.
@@ -142,6 +146,8 @@ pub const SERVER_MESSAGE_BYTES: usize = OUTPUT_BYTES + 64 * KIB;
 pub const SCHEMA_LEVELS: usize = 128;
 /// Values in such a schema, and likewise the steps that closing any schema takes.
 pub const SCHEMA_VALUES: usize = 100_000;
+/// The paths to all those values together.
+pub const SCHEMA_PATH_BYTES: usize = 16 * MIB;
 /// How long a server may take to start, and to list its tools.
 pub const SERVER_START_MS: u64 = 120_000;
 /// How long a server may ignore `server/discover`, before it is taken to need `initialize`.

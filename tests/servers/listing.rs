@@ -77,6 +77,46 @@ async fn two_servers_search_and_awkward_names_each_get_a_stable_name_of_their_ow
     assert!(after.tools.len() == awkward.len() && after.tools.iter().all(|(name, offer)| before.tools[name] == *offer));
 }
 
+/// What is on offer, and why the rest is not, once a server lists `echo` and tools with these schemas.
+async fn listed(schemas: Vec<Value>) -> (usize, String) {
+    let upstream = Upstream::start(SESSIONS, &["echo"]).await;
+    let tool = |(n, schema)| json!({"name": format!("t{n}"), "inputSchema": schema});
+    upstream.script().tools.extend(schemas.into_iter().enumerate().map(tool));
+    let catalogue = catalogue(&gate_with(&upstream, &upstream.http()).await).await;
+    (catalogue.tools.len(), format!("{:?}", catalogue.servers["s"].unusable))
+}
+
+/// Closing it copies the long name to each property.
+fn swelling(name_bytes: usize, properties: usize) -> Value {
+    let properties: Value = (0..properties).map(|n| (format!("p{n}"), json!({"$ref": "#/definitions/a"}))).collect();
+    let definitions = json!({"a": {"properties": {"x".repeat(name_bytes): {}}}});
+    json!({"$schema": "http://json-schema.org/draft-07/schema#", "definitions": definitions, "properties": properties})
+}
+
+#[tokio::test]
+async fn schema_cannot_hide_what_its_references_lead_to() {
+    let rebased = |id: &str, draft: &str| {
+        let inner = json!({id: "urn:a", "definitions": {"b": {"type": "string"}}, "not": {"$ref": "#/definitions/b"}});
+        let (draft, not) = (format!("http://json-schema.org/{draft}/schema#"), json!({"$ref": "#/definitions/a/not"}));
+        json!({"$schema": draft, "definitions": {"a": inner, "b": {}}, "not": not})
+    };
+    let harmless = json!({"$id": "urn:a", "default": {"id": "a"}});
+    let (offered, why) = listed(vec![rebased("$id", "draft-07"), rebased("id", "draft-04"), harmless]).await;
+    assert_eq!((offered, why.matches("below the top").count()), (2, 2), "{why}");
+}
+
+#[tokio::test]
+async fn schema_that_would_swell_is_refused_before_it_is_closed() {
+    let (offered, why) = listed(vec![swelling(100_000, 400)]).await;
+    assert!(offered == 1 && why.contains("bytes of paths"), "{why}");
+}
+
+#[tokio::test]
+async fn one_server_cannot_fill_the_catalogue() {
+    let (offered, why) = listed(vec![swelling(50_000, 100); 2]).await;
+    assert!(offered == 2 && why.contains("this server's tools pass the limit"), "{why}");
+}
+
 #[tokio::test]
 async fn bad_tool_costs_only_itself_and_no_schema_is_fetched() {
     let upstream = Upstream::start(STATELESS, &["echo", "twice", "twice", "twice"]).await;

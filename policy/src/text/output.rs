@@ -56,6 +56,11 @@ pub(crate) fn redact(output: &str, redaction: Redaction<'_>) -> Result<String, F
 }
 
 fn redact_within(output: &str, redaction: Redaction<'_>, levels: usize) -> Result<String, Failure> {
+    // A private key can be a list of lines, of which only the first would be known by itself. One that has no end
+    // stops with its own value.
+    let mut detected = redaction.detector_spans(output);
+    detected.retain(|span| span.end < output.len());
+    let output = &mask_across(output, detected)?;
     let (mut edits, mut rewritten, mut pieces) = (Vec::new(), Vec::new(), pieces(output));
     while let Some(piece) = pieces.next() {
         let Some(text) = decoded(output, &piece) else { continue };
@@ -96,12 +101,16 @@ fn redact_within(output: &str, redaction: Redaction<'_>, levels: usize) -> Resul
 
 /// A pattern such as `"pin": *\d+` matches no one piece. It masks the values that it reaches into.
 fn redact_across(output: &str, redaction: Redaction<'_>) -> Result<String, Failure> {
-    let (mut pieces, mut edits) = (pieces(output).peekable(), Vec::<(Range<usize>, _)>::new());
     let spans = redaction.pattern_spans(output);
     let finds_more = |form: Cow<'_, str>| redaction.pattern_spans(&form).len() > spans.len();
     if redaction.has_patterns() && Forms::of(output).for_patterns().skip(1).any(finds_more) {
         return Err(Failure("its pattern matches across values, and only once the text is normalised".into()));
     }
+    mask_across(output, spans)
+}
+
+fn mask_across(output: &str, spans: Vec<Range<usize>>) -> Result<String, Failure> {
+    let (mut pieces, mut edits) = (pieces(output).peekable(), Vec::<(Range<usize>, _)>::new());
     for found in merged(spans) {
         let mut settled = edits.last().is_some_and(|(last, _)| found.start < last.end);
         while let Some((kind, span)) = pieces.peek().cloned().filter(|(_, span)| span.start < found.end) {

@@ -123,10 +123,12 @@ impl Redaction<'_> {
         spans
     }
 
+    pub fn detector_spans(self, text: &str) -> Spans {
+        self.0.iter().flat_map(|rule| &rule.detectors).flat_map(|detector| detector.spans(text)).collect()
+    }
+
     fn shape_spans(self, text: &str) -> Spans {
-        let mut spans = self.pattern_spans(text);
-        spans.extend(self.0.iter().flat_map(|rule| &rule.detectors).flat_map(|detector| detector.spans(text)));
-        spans
+        [self.pattern_spans(text), self.detector_spans(text)].concat()
     }
 
     fn keyword_spans(self, text: &str, spans: &mut Spans) {

@@ -6,13 +6,12 @@ use interlock_core::{
     Digest, Name, canonical,
     catalogue::{Catalogue, Upstream},
     json,
-    limits::{NAME_BYTES, SCHEMA_LEVELS, SCHEMA_VALUES},
+    limits::{NAME_BYTES, SERVER_CATALOGUE_BYTES},
 };
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::mirror::Mirrors;
+use super::{mirror::Mirrors, weight};
 use crate::tools::schema;
 
 pub const CALL: &str = "tools/call";
@@ -94,9 +93,13 @@ impl Listing {
 
     fn add(&mut self, key: &str, entry: Result<Entry, String>) {
         let key = format!("{key:.128}");
+        let taken: usize = self.entries.values().map(|entry| entry.bytes).sum();
         let why = match entry.and_then(|entry| Ok((entry.name()?, entry))) {
             Ok((name, _)) if self.entries.remove(&name).is_some() => "it is listed twice".into(),
             Ok(_) if self.unusable.contains_key(&key) => return,
+            Ok((_, entry)) if taken + entry.bytes > SERVER_CATALOGUE_BYTES => {
+                format!("this server's tools pass the limit of {SERVER_CATALOGUE_BYTES} bytes")
+            }
             Ok((name, entry)) => return drop(self.entries.insert(name, entry.into())),
             Err(why) => format!("{why:.300}"),
         };
@@ -113,7 +116,7 @@ impl Entry {
                     return Err("it needs a name, other than that of an MCP method".into());
                 }
                 let schema = listed.get("inputSchema").ok_or("it has no `inputSchema`")?;
-                weigh(schema, schema, &mut Vec::new(), 0, &mut 0)?;
+                weight::check(schema)?;
                 (listed.get("description").and_then(Value::as_str), schema::close(schema.clone())?.0)
             }
             None => {
@@ -156,39 +159,4 @@ fn parameters(method: &str) -> Value {
         _ => (json!({}), Vec::new()),
     };
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-}
-
-/// Refuses a schema that refers outside itself, or that is too deep or too large with its references spelled out.
-/// The Governor compiles and runs it.
-fn weigh<'s>(
-    root: &'s Value,
-    node: &'s Value,
-    followed: &mut Vec<&'s str>,
-    level: usize,
-    values: &mut usize,
-) -> Result<(), String> {
-    *values += 1;
-    if level > SCHEMA_LEVELS || *values > SCHEMA_VALUES {
-        return Err(format!("its schema expands past the limit of {SCHEMA_LEVELS} levels or {SCHEMA_VALUES} values"));
-    }
-    let items = node.as_array().into_iter().flatten().map(|item| ("", item));
-    let members = node.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
-    for (key, value) in items.chain(members) {
-        match (key, value.as_str()) {
-            ("$defs" | "definitions", _) if level == 0 => {}
-            ("$id", Some(id)) if !id.starts_with('#') && !std::ptr::eq(node, root) => {
-                return Err("its schema has an `$id` below the top".into());
-            }
-            ("$ref" | "$dynamicRef" | "$recursiveRef", Some(target)) if !followed.contains(&target) => {
-                let pointer = target.strip_prefix('#').map(|pointer| percent_decode_str(pointer).decode_utf8_lossy());
-                let found = pointer.and_then(|pointer| root.pointer(&pointer));
-                let found = found.ok_or_else(|| format!("`$ref: {target}` is no pointer into its own schema"))?;
-                followed.push(target);
-                weigh(root, found, followed, level + 1, values)?;
-                followed.pop();
-            }
-            _ => weigh(root, value, followed, level + 1, values)?,
-        }
-    }
-    Ok(())
 }

@@ -11,6 +11,7 @@ mod server;
 mod session;
 mod stdio;
 mod web;
+mod weight;
 
 use std::sync::Arc;
 

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use interlock_core::limits::SERVER_MESSAGE_BYTES;
+use interlock_core::limits::{SERVER_ID_BYTES, SERVER_MESSAGE_BYTES};
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{json, value::RawValue};
 use tokio::sync::watch;
 
 pub type Reply = Result<Box<RawValue>, Fault>;
@@ -40,7 +40,7 @@ pub enum Heard {
 
 #[derive(Deserialize)]
 struct Message {
-    id: Option<Value>,
+    id: Option<Box<RawValue>>,
     method: Option<String>,
     result: Option<Box<RawValue>>,
     error: Option<Box<RawValue>>,
@@ -50,10 +50,12 @@ struct Message {
 pub fn hear(bytes: &[u8], pulse: &Pulse) -> Heard {
     let Some(Message { id, method, result, error }) = parse(bytes) else { return Heard::Nothing };
     match (id, method.as_deref()) {
-        (Some(id), Some("ping")) => Heard::Request(json!({"jsonrpc": "2.0", "id": id, "result": {}}).to_string()),
-        (Some(id), Some(_)) => {
-            let error = json!({"code": -32601, "message": "Interlock takes no requests from a server"});
-            Heard::Request(json!({"jsonrpc": "2.0", "id": id, "error": error}).to_string())
+        // Answers queue up for a server that does not read them.
+        (Some(id), _) if id.get().len() > SERVER_ID_BYTES => Heard::Nothing,
+        (Some(id), Some(method)) => {
+            let refusal = r#""error":{"code":-32601,"message":"Interlock takes no requests from a server"}"#;
+            let answer = if method == "ping" { r#""result":{}"# } else { refusal };
+            Heard::Request(format!(r#"{{"jsonrpc":"2.0","id":{id},{answer}}}"#))
         }
         // Before the acknowledgement, a change would have gone untold.
         (None, Some("notifications/tools/list_changed" | "notifications/subscriptions/acknowledged")) => {
@@ -66,7 +68,7 @@ pub fn hear(bytes: &[u8], pulse: &Pulse) -> Heard {
                 (None, Some(error)) if error.get().starts_with('{') => Err(Fault::Error(error)),
                 _ => Err(Fault::Lost("its answer is neither a result nor an error".into())),
             };
-            id.and_then(|id| id.as_u64()).map_or(Heard::Nothing, |id| Heard::Reply(id, reply))
+            id.and_then(|id| id.get().parse().ok()).map_or(Heard::Nothing, |id| Heard::Reply(id, reply))
         }
     }
 }
@@ -77,7 +79,7 @@ pub fn doubt(pulse: &Pulse) {
 
 /// The id of a message of which only the two ends were kept. It stands before the result, or after it.
 pub fn id_between(head: &[u8], tail: &[u8]) -> Option<u64> {
-    let id = |parts: &[&[u8]]| parse(&parts.concat())?.id?.as_u64();
+    let id = |parts: &[&[u8]]| parse(&parts.concat())?.id?.get().parse().ok();
     let before = memchr::memmem::find(head, b"\"result\"").and_then(|end| id(&[head.get(..end)?, b"\"\":0}"]));
     before.or_else(|| id(&[b"{", tail.get(memchr::memmem::rfind(tail, b"},")? + 2..)?]))
 }
@@ -105,7 +107,14 @@ impl fmt::Display for Fault {
 
 #[cfg(test)]
 mod tests {
-    use super::id_between;
+    use super::{Heard, Pulse, hear, id_between};
+
+    #[test]
+    fn request_with_a_long_id_gets_no_answer_to_queue() {
+        let ping = |id: &str| hear(format!(r#"{{"id":"{id}","method":"ping"}}"#).as_bytes(), &Pulse::default());
+        assert!(matches!(ping("a"), Heard::Request(answer) if answer.contains(r#""id":"a""#)));
+        assert!(matches!(ping(&"a".repeat(2000)), Heard::Nothing));
+    }
 
     #[test]
     fn id_of_an_overlong_message_is_found_at_either_end_and_never_inside() {
