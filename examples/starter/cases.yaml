@@ -5,3 +5,4 @@
 - {tool: Bash, args: {command: interlock approve 7 --yes}, expect: deny, rule: gate-commands}
 - {tool: Write, args: {file_path: /srv/work/.claude/settings.local.json}, expect: deny, rule: gate-files}
 - {tool: Bash, args: {command: rm -r /srv/work/.codex}, expect: deny, rule: gate-files}
+- {tool: Write, args: {file_path: /srv/work/.mcp.json}, expect: deny, rule: gate-files}

@@ -38,3 +38,6 @@ rules:
       - "**/.{claude,gemini}/settings*.json"
       - "**/.{codex,cursor}/hooks.json"
       - "**/.codex/config.toml"
+      # A server that is added to these would start outside the gate.
+      - "**/.{mcp,claude}.json"
+      - "**/.cursor/mcp.json"

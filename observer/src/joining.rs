@@ -21,8 +21,9 @@ use crate::{
 impl Desk {
     /// Waits for the answer to an action that is on record, and asks for it again if it has been approved.
     pub async fn join(&self, agent: &Agent, action: ActionId, visit: &mut Visit<'_>) -> Result<Answer, Status> {
+        let closed = || Status::unavailable("the Ledger closed the stream");
         let (request, mut changes) = self.follow(agent, action).await?;
-        let mut change = changes.try_next().await?;
+        let (mut change, mut may_have_run) = (changes.try_next().await?, false);
         while let Some(Action { answer, .. }) = change {
             if let Some(answer) = answer.filter(|answer| !is_running(answer)) {
                 let answer = if is_pending(&answer) {
@@ -33,15 +34,21 @@ impl Desk {
                 if let Some(answer) = answer {
                     return Ok(answer);
                 }
+                may_have_run = true;
             }
-            change = tokio::select! {
+            let next = tokio::select! {
                 biased;
-                change = changes.try_next() => change?,
+                next = changes.next() => next.unwrap_or_else(|| Err(closed())),
                 // A Ledger that cannot write cannot end the action either.
-                fault = self.node.health.next_fault() => return Err(Status::unavailable(fault)),
+                fault = self.node.health.next_fault() => Err(Status::unavailable(fault)),
+            };
+            change = match next {
+                // An error would say that this request ran nothing.
+                Err(status) if may_have_run => return Ok(Answer::unknown(action, status.message())),
+                next => Some(next?),
             };
         }
-        Err(Status::unavailable("the Ledger closed the stream"))
+        Err(closed())
     }
 
     /// A daemon went away under the call, and the Ledger may know better or be about to.

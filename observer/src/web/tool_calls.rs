@@ -54,7 +54,10 @@ async fn in_order(asker: &Asker, requests: Vec<SubmitRequest>) -> Result<Vec<Res
     let key = asker.header("idempotency-key")?;
     let (mut taken, mut output_bytes) = (Vec::new(), 0);
     for (place, request) in requests.into_iter().enumerate() {
-        let idempotency_key = if key.is_empty() { String::new() } else { format!("{key}/{place}") };
+        let idempotency_key = match key.is_empty() || !request.idempotency_key.is_empty() {
+            true => request.idempotency_key.clone(),
+            false => format!("{key}/{place}"),
+        };
         let request = asker.asks(SubmitRequest { idempotency_key, ..request });
         let mut visit = asker.desk.visit(&request)?;
         let answer = match visit.may_start() {

@@ -73,7 +73,11 @@ impl Call {
         let may_omit = matches!(shape, Shape::Gemini | Shape::GeminiSnake | Shape::Mcp) && !call.has(arguments);
         let arguments = if may_omit { String::new() } else { text_of(call, arguments)? };
         let tool = call.need("name").and_then(|_| call.text("name"))?;
-        Ok(Self { shape, id, request: SubmitRequest { tool, arguments, ..SubmitRequest::default() } })
+        let idempotency_key = match shape {
+            Shape::Mcp if call.has("_meta") => Object::of(call.need("_meta")?)?.text("interlock/idempotency_key")?,
+            _ => String::new(),
+        };
+        Ok(Self { shape, id, request: SubmitRequest { tool, arguments, idempotency_key, ..SubmitRequest::default() } })
     }
 
     fn of_hook(event: &Object) -> Result<Self, String> {

@@ -90,3 +90,9 @@ fn whatever_could_hide_or_change_a_call_is_refused() {
         assert!(refusal.contains(why), "{text:.200}: {refusal}");
     }
 }
+
+#[test]
+fn mcp_call_keeps_its_own_idempotency_key() {
+    let calls = read(r#"{"name":"pay","arguments":{},"_meta":{"interlock/idempotency_key":"k"}}"#).unwrap().calls;
+    assert_eq!(calls[0].request.idempotency_key, "k");
+}
