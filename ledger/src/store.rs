@@ -3,6 +3,7 @@
 mod accounts;
 mod calls;
 mod claims;
+mod migrations;
 mod repeats;
 
 use std::{fs::File, ops::Range, os::unix::fs::OpenOptionsExt as _, path::Path, str::FromStr};
@@ -11,16 +12,16 @@ use interlock_core::{ActionId, Digest, Millis, Name, Payload, Rejection, action:
 use rusqlite::{Connection, OpenFlags, OptionalExtension as _, Params, Row, ffi, params};
 
 use crate::{alarms::Streak, requests::Cover};
+use migrations::SCHEMA_VERSION;
 
-const SCHEMA_VERSION: u32 = 1;
 const PAYLOAD_SLOTS: u64 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the database is missing; only `interlock init` creates one, so restore it from a backup")]
     Missing,
-    #[error("the database has schema version {0}, and this Interlock reads version {SCHEMA_VERSION}")]
-    Version(u32),
+    #[error("the database has schema version {0}, and this Interlock reads versions 1 to {SCHEMA_VERSION}")]
+    Version(usize),
     #[error("the database is damaged: {0}")]
     Damaged(#[from] Rejection),
     #[error(
@@ -71,20 +72,22 @@ impl Store {
         File::options().write(true).create_new(true).mode(0o600).open(path)?;
         let store = Self::connect(path)?;
         store.0.pragma_update(None, "journal_mode", "WAL")?;
-        store.0.execute_batch(include_str!("schema.sql"))?;
-        store.0.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+        store.migrate()?;
         Ok(store)
     }
 
+    /// Brings a database of an earlier version up to date.
     pub fn open(path: &Path) -> Result<Self> {
         if !path.try_exists()? {
             return Err(StoreError::Missing);
         }
         let store = Self::connect(path)?;
-        match store.0.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            SCHEMA_VERSION => Ok(store),
-            other => Err(StoreError::Version(other)),
+        // An empty file is no ledger, and must not become one.
+        if store.version()? == 0 {
+            return Err(StoreError::Version(0));
         }
+        store.migrate()?;
+        Ok(store)
     }
 
     fn connect(path: &Path) -> Result<Self> {
