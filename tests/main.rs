@@ -40,3 +40,4 @@ mod shedding;
 mod sql;
 mod texts;
 mod web;
+mod witnesses;

@@ -39,6 +39,12 @@ impl Checkpoint {
         format!("{text}\n\u{2014} {} {}\n", self.origin, STANDARD.encode([id.as_slice(), &signature.0].concat()))
     }
 
+    /// Whether `proof` shows that this tree starts with the `older` one.
+    #[must_use]
+    pub fn extends(&self, older: &Self, proof: &[Digest]) -> bool {
+        crate::merkle::extends(&self.root, self.size, &older.root, older.size, proof)
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut lines = text.lines();
         let (origin, digits, root) = (lines.next()?, lines.next()?, lines.next()?);

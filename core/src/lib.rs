@@ -33,6 +33,7 @@ pub mod roster;
 pub mod seal;
 mod state;
 mod verdict;
+pub mod witness;
 
 pub use digest::{Digest, Payload, Salt};
 pub use name::{BadName, Name};

@@ -263,6 +263,13 @@ pub const NOTICE_REFUSALS: u32 = 3;
 /// Rules that one notice names.
 pub const NOTICE_RULES: usize = 16;
 
+/// How often the Governor and the Executor ask the Ledger for proofs.
+pub const PROOF_INTERVAL_MS: u64 = 500;
+/// How long an acknowledged entry may go unproven before its author sends nothing more.
+pub const PROOF_OVERDUE_MS: u64 = 5_000;
+/// Entries under one proof. With so many unproven, their author also sends nothing more.
+pub const PROOF_ENTRIES: usize = 65_536;
+
 /// Records under one seal.
 pub const BATCH_RECORDS: usize = 512;
 /// A batch takes no further record once its payloads reach this size.

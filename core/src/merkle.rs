@@ -1,8 +1,11 @@
 //! RFC 6962 Merkle trees, for the log and for each sealed batch.
 
+mod growth;
+
 use std::ops::Range;
 
 use crate::Digest;
+pub use growth::{consistency_path, extends, gaps, includes_all};
 
 pub fn leaf_hash(bytes: &[u8]) -> Digest {
     Digest::of_parts(&[&[0], bytes])
@@ -68,10 +71,9 @@ impl Frontier {
 pub fn inclusion_path(index: u64, size: u64) -> Vec<Range<u64>> {
     let (mut path, mut tree) = (Vec::new(), 0..size);
     while tree.end - tree.start > 1 {
-        let split = tree.start + (1 << (tree.end - tree.start - 1).ilog2());
-        let (left, right) = (tree.start..split, split..tree.end);
+        let (left, right) = halves(&tree);
         let sibling;
-        (tree, sibling) = if index < split { (left, right) } else { (right, left) };
+        (tree, sibling) = if index < left.end { (left, right) } else { (right, left) };
         path.push(sibling);
     }
     path.reverse();
@@ -91,6 +93,12 @@ pub fn includes(root: &Digest, size: u64, index: u64, leaf: Digest, proof: &[Dig
         if range.start > index { node_hash(&hash, sibling) } else { node_hash(sibling, &hash) }
     };
     index < size && path.len() == proof.len() && path.iter().zip(proof).fold(leaf, climb) == *root
+}
+
+/// The two subtrees of a tree of at least two leaves.
+fn halves(tree: &Range<u64>) -> (Range<u64>, Range<u64>) {
+    let split = tree.start + (1 << (tree.end - tree.start - 1).ilog2());
+    (tree.start..split, split..tree.end)
 }
 
 #[cfg(test)]

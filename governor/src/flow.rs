@@ -146,8 +146,10 @@ impl Flow {
             self.executor.send(ExecuteRequest { ticket: 0, intents, decisions, runs, position }, waiters).await;
         }
         if !answered.is_empty() {
-            match flushed.await {
-                Ok(_) => answered.into_iter().for_each(|(case, answer)| case.answer(answer)),
+            // The witness holds the Ledger to the durable reply, so the answers must rest on that one.
+            let differs = || link::LinkError::Lost("the Ledger's two replies differ".into());
+            match flushed.await.and_then(|flushed| (flushed.results == results).then_some(()).ok_or_else(differs)) {
+                Ok(()) => answered.into_iter().for_each(|(case, answer)| case.answer(answer)),
                 Err(error) => answered.into_iter().for_each(|(case, _)| case.unavailable(&error)),
             }
         }

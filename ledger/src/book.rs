@@ -129,6 +129,11 @@ impl Book {
         &self.frontier
     }
 
+    /// That of the latest entries.
+    pub fn time(&self) -> Millis {
+        self.time
+    }
+
     pub fn has_uncommitted(&self) -> bool {
         self.store.in_transaction()
     }

@@ -18,6 +18,7 @@ mod store;
 mod telling;
 mod trail;
 mod unsettled;
+mod witnesses;
 mod writer;
 
 use std::{fs::File, path::Path, sync::Arc};
@@ -25,7 +26,6 @@ use std::{fs::File, path::Path, sync::Arc};
 use interlock_core::{Rejection, control::Control, roster::Role, seal::Sealed};
 use interlock_proto::ledger_server::LedgerServer;
 use interlock_runtime::{Error, fresh, home::Home, node::Node, server};
-use nix::sys::signal::{SigSet, Signal};
 use tonic::service::Routes;
 
 use book::{Book, Checked};
@@ -46,8 +46,6 @@ pub fn create(database: &Path, origin: &str, genesis: &[Sealed]) -> Result<(), E
 }
 
 pub fn run(home: Home) -> Result<(), Error> {
-    // A limit on the size of files then fails the write, as a full disk does.
-    SigSet::from(Signal::SIGXFSZ).thread_block().map_err(Error::other)?;
     Node::run(Role::Ledger, home, async |node| {
         let (dir, database) = (node.home.daemon_dir(Role::Ledger), node.home.database());
         // Two writers would each sign their own history.

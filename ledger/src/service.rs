@@ -89,6 +89,10 @@ impl Ledger for Service {
         Ok(Response::new(self.node.shutdown.bound(records)))
     }
 
+    async fn prove(&self, request: Request<interlock_proto::ProofRequest>) -> Reply<interlock_proto::Proof> {
+        crate::witnesses::prove(self, request.into_inner()).await.map(Response::new)
+    }
+
     async fn get_action(&self, request: Request<LedgerActionRequest>) -> Reply<Action> {
         Ok(Response::new(self.lookup(&request)?.read().await?.0))
     }
@@ -243,7 +247,7 @@ impl Ledger for Service {
 }
 
 impl Service {
-    fn checkpoint(&self) -> (u64, String) {
+    pub fn checkpoint(&self) -> (u64, String) {
         let tree = self.writer.published.tree.borrow();
         let ((size, root), key) = (*tree, self.node.sealer.key());
         drop(tree);

@@ -209,7 +209,7 @@ impl Thread {
                 }
                 Err((rejection, records)) => vec![Err(rejection); records],
             };
-            results.extend(placed.into_iter().map(Appended::from));
+            results.extend(placed.into_iter().map(|placed| Appended { time: self.book.time(), ..placed.into() }));
             // The Ledger's own next record may need a new key, which it takes up only from a durable roster.
             if roster != self.book.control().basis().roster {
                 self.flush()?;

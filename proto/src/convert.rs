@@ -90,7 +90,7 @@ impl Appended {
 impl From<Result<(u64, Digest), Rejection>> for Appended {
     fn from(result: Result<(u64, Digest), Rejection>) -> Self {
         match result {
-            Ok((index, leaf)) => Self { index, leaf: leaf.0.to_vec().into(), rejected: String::new() },
+            Ok((index, leaf)) => Self { index, leaf: leaf.0.to_vec().into(), ..Self::default() },
             Err(rejection) => Self { rejected: interlock_core::json(&rejection), ..Self::default() },
         }
     }

@@ -3,21 +3,25 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use interlock_core::{
-    Digest, Payload, Rejection, key::SigningKey, limits::QUEUE_ITEMS, merkle::leaf_hash, record::Record, roster::Role,
+    Digest, Payload, Rejection, key::SigningKey, limits::QUEUE_ITEMS, merkle::leaf_hash, record::Record,
 };
-use interlock_proto::{AppendReply, AppendRequest, Appended, Batch, Receipt, Trace, ledger_client::LedgerClient};
+use interlock_proto::{AppendReply, AppendRequest, Appended, Batch, Receipt, Trace};
 use tokio::{
     sync::{mpsc, oneshot},
     time::sleep,
 };
 
 use crate::{
-    ControlView, Error, batch, client,
+    ControlView, Error,
+    appender::Appender,
+    batch,
     follow::RETRY,
-    link::{self, Link, LinkError, Waiter},
+    link::{self, LinkError, Waiter},
     node::Node,
     trace,
+    witness::{self, Witness},
 };
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -39,7 +43,7 @@ pub struct Recorded {
 pub struct Journal {
     pub control: ControlView,
     /// For batches that the caller has sealed itself.
-    pub link: Arc<Link<AppendRequest, AppendReply>>,
+    pub link: Arc<Appender>,
     node: Arc<Node>,
     queue: mpsc::Sender<Queued>,
 }
@@ -64,18 +68,19 @@ pub struct Sequenced {
 impl Sequenced {
     /// Waits for a flush that covers the record, and says whether one came.
     pub async fn becomes_durable(self) -> bool {
-        matches!(self.durable.await, Ok(Ok(_)))
+        matches!(self.durable.await, Ok(Ok(appended)) if appended.rejected.is_empty())
     }
 }
 
 impl Journal {
-    /// Waits for the Ledger, verifies its control records and records this daemon's start.
+    /// Waits for the Ledger, verifies its control records and its history, and records this daemon's start.
     pub async fn open(node: &Arc<Node>) -> Result<Self, Error> {
         let opening = async {
+            let dir = witness::dir(node);
+            dir.iter().try_for_each(|dir| witness::refuse_if_stopped(dir, &node.config.origin))?;
             let control = ControlView::follow(node.clone()).await?;
-            let link = Arc::new(Link::new(node.remote(Role::Ledger), |channel, requests| {
-                Box::pin(async move { client!(LedgerClient, channel).append(requests).await })
-            }));
+            let witness = OptionFuture::from(dir.map(|dir| Witness::start(node, control.clone(), dir)));
+            let link = Arc::new(Appender::new(node, witness.await.transpose()?));
             let (queue, queued) = mpsc::channel(QUEUE_ITEMS);
             tokio::spawn(seal_batches(node.clone(), link.clone(), queued));
             let journal = Self { control, link, node: node.clone(), queue };
@@ -159,14 +164,14 @@ impl Journal {
     }
 }
 
-async fn seal_batches(node: Arc<Node>, link: Arc<Link<AppendRequest, AppendReply>>, mut queue: mpsc::Receiver<Queued>) {
+async fn seal_batches(node: Arc<Node>, link: Arc<Appender>, mut queue: mpsc::Receiver<Queued>) {
     let bytes_of = |queued: &Queued| queued.payloads.iter().map(|payload| payload.salted().len()).sum();
     while let Some(batch) = batch::gather(&mut queue, bytes_of).await {
         send(&node, &link, batch).await;
     }
 }
 
-async fn send(node: &Node, link: &Link<AppendRequest, AppendReply>, batch: Vec<Queued>) {
+async fn send(node: &Node, link: &Appender, batch: Vec<Queued>) {
     let sealed = node.sealer.seal(batch.iter().map(|queued| queued.record.clone()).collect());
     let batches = vec![Batch::new(sealed, batch.iter().flat_map(|queued| &queued.payloads))];
     let traces = batch.iter().filter_map(|queued| queued.trace).collect();

@@ -4,6 +4,7 @@
 //! It holds no authority of its own, and nothing here judges or runs a call.
 
 pub mod access;
+mod appender;
 pub mod batch;
 pub mod brake;
 pub mod client;
@@ -30,6 +31,7 @@ pub mod supervisor;
 pub mod tls;
 pub mod trace;
 pub mod web;
+pub mod witness;
 
 pub use error::{Error, root_cause};
 pub use follow::{ControlView, RETRY};

@@ -31,20 +31,30 @@ pub enum LinkError {
     Lost(String),
 }
 
-/// Opens the stream with a generated client.
-pub type Open<Q, A> = fn(Channel, ReceiverStream<Q>) -> BoxFuture<'static, Result<Response<Streaming<A>>, Status>>;
+/// A stream that a generated client is opening.
+pub type Opening<A> = BoxFuture<'static, Result<Response<Streaming<A>>, Status>>;
 
 /// Where one reply is delivered.
-pub struct Waiter<A>(oneshot::Sender<Result<A, LinkError>>);
+pub struct Waiter<A>(oneshot::Sender<Result<A, LinkError>>, Option<Vet<A>>);
+
+type Vet<A> = Box<dyn FnOnce(&A) -> Result<(), LinkError> + Send + Sync>;
 
 /// A waiter, and the reply that it will get.
 pub fn waiter<A>() -> (Waiter<A>, impl Future<Output = Result<A, LinkError>>) {
     let (sender, receiver) = oneshot::channel();
-    (Waiter(sender), async { receiver.await.unwrap_or_else(|_| Err(LinkError::Lost("the daemon is stopping".into()))) })
+    (Waiter(sender, None), async {
+        receiver.await.unwrap_or_else(|_| Err(LinkError::Lost("the daemon is stopping".into())))
+    })
 }
 
 impl<A> Waiter<A> {
-    fn deliver(self, reply: Result<A, LinkError>) {
+    /// Lets `vet` see the reply first, even if the caller has left.
+    pub(crate) fn vet(&mut self, vet: impl FnOnce(&A) -> Result<(), LinkError> + Send + Sync + 'static) {
+        self.1 = Some(Box::new(vet));
+    }
+
+    pub(crate) fn deliver(self, reply: Result<A, LinkError>) {
+        let reply = reply.and_then(|reply| self.1.map_or(Ok(()), |vet| vet(&reply)).map(|()| reply));
         // A caller that has left needs no reply.
         drop(self.0.send(reply));
     }
@@ -58,7 +68,7 @@ type Job<Q, A> = (Q, Vec<Waiter<A>>);
 const BACKLOG: usize = 16;
 
 impl<Q: Ticketed, A: Ticketed> Link<Q, A> {
-    pub fn new(remote: Remote, open: Open<Q, A>) -> Self {
+    pub fn new(remote: Remote, open: impl Fn(Channel, ReceiverStream<Q>) -> Opening<A> + Send + 'static) -> Self {
         let (sender, jobs) = mpsc::channel(BACKLOG);
         tokio::spawn(run(remote, open, jobs));
         Self(sender)
@@ -71,7 +81,11 @@ impl<Q: Ticketed, A: Ticketed> Link<Q, A> {
     }
 }
 
-async fn run<Q: Ticketed, A: Ticketed>(remote: Remote, open: Open<Q, A>, mut jobs: mpsc::Receiver<Job<Q, A>>) {
+async fn run<Q: Ticketed, A: Ticketed>(
+    remote: Remote,
+    open: impl Fn(Channel, ReceiverStream<Q>) -> Opening<A>,
+    mut jobs: mpsc::Receiver<Job<Q, A>>,
+) {
     let mut carried = None;
     while let Some(first) = if carried.is_some() { carried.take() } else { jobs.recv().await } {
         let ((requests, outbound), (channel, lease)) = (mpsc::channel(BACKLOG), remote.leased());

@@ -4,6 +4,7 @@ use std::{os::unix::fs::MetadataExt as _, sync::Arc};
 
 use interlock_certs::Identity;
 use interlock_core::{record::Start, roster::Role, seal::Sealer};
+use nix::sys::signal::{SigSet, Signal};
 
 use crate::{
     Error, Shutdown,
@@ -35,6 +36,8 @@ impl Node {
             return Err(Error::other("a daemon does not run as root; use `interlock up`, or start it as its own user"));
         }
         confine::hide_memory()?;
+        // A limit on the size of files then fails the write, as a full disk does.
+        SigSet::from(Signal::SIGXFSZ).thread_block().map_err(Error::other)?;
         let (config, dir) = (home.config()?, home.daemon_dir(role));
         let credentials = home.credentials(&dir)?;
         if credentials.own.identity != Identity::Daemon(role) {

@@ -4,7 +4,10 @@ use std::{path::Path, process::Command};
 
 use futures_util::future::join_all;
 use interlock_core::{Name, roster::Role};
-use interlock_runtime::home::{Config, Home};
+use interlock_runtime::{
+    home::{Config, Home},
+    witness,
+};
 
 use super::{Level, Problems, word};
 use crate::{
@@ -94,7 +97,12 @@ pub async fn daemons(home: &Home, identity: Option<&Name>) -> Result<Problems> {
             Ok(status) => {
                 found.add(Level::Warning, format!("{} runs version {}", role.title(), status.version), restart)
             }
-            Err(status) => found.add(Level::Fault, status.message(), restart),
+            Err(status) => match witness::refuse_if_stopped(&home.daemon_dir(role), &caller.config.origin) {
+                Err(breach @ interlock_runtime::Error::Other(_)) => {
+                    found.add(Level::Fault, format!("{} has stopped: {breach}", role.title()), "see docs/witnesses.md")
+                }
+                _ => found.add(Level::Fault, status.message(), restart),
+            },
         }
     }
     Ok(found)
