@@ -58,6 +58,7 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Ledger/WatchAction", &[OBSERVER, PERSON]),
     ("/interlock.v1.Ledger/ListActions", &[OBSERVER, PERSON]),
     ("/interlock.v1.Ledger/GetReceipt", &[OBSERVER, PERSON]),
+    ("/interlock.v1.Ledger/Backup", &[PERSON]),
     ("/interlock.v1.Ledger/ListDecidedCalls", &[PERSON]),
     ("/interlock.v1.Ledger/ListAccounts", &[PERSON]),
     ("/interlock.v1.Ledger/CheckCharges", &[GOVERNOR]),

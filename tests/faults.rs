@@ -150,6 +150,7 @@ async fn older_copy_or_another_ledger_does_not_start() {
     let database = gate.home.database();
     let [older, foreign] = [&gate, &other].map(|gate| fs::read(gate.home.database()).unwrap());
     gate.start(&[Role::Ledger]).await;
+    gate.cli(&["ledger", "backup", "newest.db"]).await.exits(0);
     gate.kill(Role::Ledger).await;
     let put = |copy: &[u8]| {
         ["db-wal", "db-shm"].into_iter().for_each(|end| drop(fs::remove_file(database.with_extension(end))));
@@ -161,7 +162,7 @@ async fn older_copy_or_another_ledger_does_not_start() {
         assert_eq!(gate.exit_of(Role::Ledger).await.code(), Some(1));
         assert_eq!(gate.log(Role::Ledger).matches("an older copy or another's").count(), tries);
     }
-    fs::remove_file(database.with_extension("mark")).unwrap();
+    gate.cli(&["ledger", "restore", "newest.db"]).await.exits(0);
     gate.start(Role::ALL).await;
     resumes(&gate).await;
 }

@@ -4,6 +4,7 @@
 mod access;
 mod amendments;
 mod approvals;
+mod backup;
 mod budgets;
 mod calls;
 mod certs;

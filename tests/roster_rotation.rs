@@ -21,7 +21,7 @@ impl Gate {
     }
 
     /// Waits until the key in force has taken the old one's place on disk.
-    async fn promoted(&self, role: Role) -> PublicKey {
+    pub async fn promoted(&self, role: Role) -> PublicKey {
         let named = self.forge().await.control.roster().daemons[&role].clone();
         let held = || home::signing_key(&self.home.daemon_dir(role)).unwrap().public();
         eventually("the key is promoted", async || Some(held()).filter(|key| named == [*key].into())).await

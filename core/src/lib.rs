@@ -32,6 +32,7 @@ pub mod resolution;
 pub mod roster;
 pub mod seal;
 mod state;
+pub mod succession;
 mod verdict;
 pub mod witness;
 

@@ -207,6 +207,8 @@ pub const GLANCE_MS: u64 = 2_000;
 pub const RETRY_MS: u64 = 15_000;
 /// The room that the Ledger demands after a full disk, besides that for the commit that failed.
 pub const ROOM_BYTES: usize = MIB;
+/// What the copy for a backup must leave free on the Ledger's disk, for the calls that go on meanwhile.
+pub const BACKUP_ROOM_BYTES: u64 = 256 * MIB as u64;
 
 /// Calls that one agent, host or person has in flight: a quarter of a queue.
 pub const CALLER_CALLS: usize = QUEUE_ITEMS / 4;

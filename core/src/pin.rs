@@ -36,6 +36,11 @@ impl Pins {
         self.version
     }
 
+    /// Each server that has been seen, with its tools' pins.
+    pub fn servers(&self) -> &BTreeMap<Name, BTreeMap<Name, Upstream>> {
+        &self.servers
+    }
+
     pub fn get(&self, server: &str, tool: &str) -> Option<&Upstream> {
         self.servers.get(server)?.get(tool)
     }

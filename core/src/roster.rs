@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Digest, Millis, Name, key::PublicKey, verdict::spelled};
+use crate::{Digest, Millis, Name, key::PublicKey, succession::Predecessor, verdict::spelled};
 
 spelled! {
     /// One of the four daemons.
@@ -50,6 +50,9 @@ pub struct Roster {
     /// By the digest of the token's text, which is kept nowhere.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tokens: BTreeMap<Digest, Token>,
+    /// The log that this one follows. Only the first roster's counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Predecessor>,
 }
 
 /// Lets its bearer ask as an agent, at the HTTP door.

@@ -13,11 +13,11 @@ use std::{
 use interlock_core::{Digest, halt::Halt, json, limits::LATCH_BYTES};
 use interlock_runtime::Error;
 
-const NAME: &str = "halts.latch";
+pub const NAME: &str = "halts.latch";
 const LOST: &str = "the latch is torn or has overflowed, so it may have lost a halt. With the Ledger up, run \
                     `interlock halt` if one should be in force; then delete this file";
 
-pub struct Latch(File);
+pub(crate) struct Latch(File);
 
 impl Latch {
     /// An Executor that cannot tell what was halted does not start.
@@ -52,7 +52,8 @@ impl Latch {
     }
 }
 
-fn parse(bytes: &[u8]) -> Option<Vec<Halt>> {
+/// The halts in a latch's bytes, unless it is torn.
+pub fn parse(bytes: &[u8]) -> Option<Vec<Halt>> {
     let line = bytes.split(|&byte| byte == b'\n').next().filter(|_| bytes.len() == LATCH_BYTES)?;
     let (digest, halts) = str::from_utf8(line).ok()?.split_once(' ')?;
     serde_json::from_str(halts).ok().filter(|_| digest == Digest::of(halts).to_string())

@@ -6,7 +6,7 @@
 mod authority;
 mod brake;
 mod claims;
-mod latch;
+pub mod latch;
 mod reconcile;
 mod recovery;
 mod reload;

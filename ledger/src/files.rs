@@ -7,10 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use interlock_core::{Digest, merkle::Frontier};
+use interlock_core::Digest;
 
 use crate::{
-    proofs,
+    archive::extends,
     store::{Result, Store, StoreError},
 };
 
@@ -30,19 +30,35 @@ struct Stamp {
     modified: (i64, i64),
 }
 
+/// The form of the file beside the database that holds a size and a root.
+pub struct Mark;
+
+impl Mark {
+    pub const FILE: &str = "ledger.mark";
+    pub const BYTES: usize = size_of::<u64>() + size_of::<Digest>();
+
+    pub fn parse(bytes: &[u8]) -> Option<(u64, Digest)> {
+        let (size, root) = bytes.split_first_chunk()?;
+        // A crash can leave zeros, which say nothing.
+        Some((u64::from_be_bytes(*size), Digest(root.try_into().unwrap_or_default()))).filter(|&(size, _)| size > 0)
+    }
+
+    pub fn encode((size, Digest(root)): (u64, Digest)) -> Vec<u8> {
+        [&size.to_be_bytes()[..], &root].concat()
+    }
+}
+
 impl Files {
     /// Demands that the open store holds all that the mark has seen.
     pub fn open(database: &Path, store: &Store) -> Result<Self> {
-        let path = database.with_extension("mark");
+        let path = database.with_file_name(Mark::FILE);
         let mut mark = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
         let mut marked = Vec::new();
         mark.read_to_end(&mut marked)?;
-        if let Some((size, root)) = marked.split_first_chunk() {
-            let size = u64::from_be_bytes(*size);
-            let root_then = || Frontier::load(0..size, |leaves| proofs::complete_subtree(store, leaves));
-            if size > store.size()? || size > 0 && root_then()?.root().0 != root {
-                return Err(StoreError::Older(size));
-            }
+        if let Some(tree) = Mark::parse(&marked)
+            && !extends(store, tree)?
+        {
+            return Err(StoreError::Older(tree.0));
         }
         let log = database.with_extension("db-wal");
         Ok(Self { seen: [stamp(database)?, stamp(&log)?], database: database.into(), log, mark })
@@ -67,9 +83,9 @@ impl Files {
         Ok(())
     }
 
-    pub fn mark(&self, (size, Digest(root)): (u64, Digest)) {
+    pub fn mark(&self, tree: (u64, Digest)) {
         // A mark that lags only misses a recent copy.
-        drop(self.mark.write_all_at(&[&size.to_be_bytes()[..], &root].concat(), 0));
+        drop(self.mark.write_all_at(&Mark::encode(tree), 0));
     }
 }
 

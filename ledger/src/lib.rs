@@ -4,6 +4,8 @@
 //! acknowledges as durable what is not on disk, and never creates a database while serving.
 
 mod alarms;
+mod archive;
+mod backup;
 mod book;
 mod brake;
 mod budgets;
@@ -30,6 +32,7 @@ use tonic::service::Routes;
 
 use book::{Book, Checked};
 use files::Files;
+pub use {archive::Archive, files::Mark};
 use store::{Store, StoreError};
 
 /// Makes a new ledger that holds the first roster and constitution.
@@ -52,6 +55,7 @@ pub fn run(home: Home) -> Result<(), Error> {
         let lock = File::open(&dir)?;
         lock.try_lock().map_err(|_| Error::file(&dir, "another Ledger is running on this directory"))?;
 
+        backup::remove_leftover(&database)?;
         let failed = |cause| Error::file(&database, cause);
         let store = Store::open(&database).map_err(failed)?;
         let files = Files::open(&database, &store).map_err(failed)?;

@@ -14,7 +14,7 @@ use interlock_core::{
     roster::Role,
 };
 use interlock_proto::{
-    Accounts, AccountsRequest, Action, ActionList, AppendReply, AppendRequest, ApprovalRequest, Batch, Charges,
+    Accounts, AccountsRequest, Action, ActionList, AppendReply, AppendRequest, ApprovalRequest, BackupPiece, BackupRequest, Batch, Charges,
     CheckpointRequest, ControlRecord, DecidedCalls, DecidedCallsRequest, Entries, FollowControlRequest, InboxQuery,
     LedgerActionRequest, LedgerListRequest, LedgerUnknownQuery, OpenClaimsQuery, Overruns, ReceiptFile, Reopening,
     RequestList, Scope, SignedCheckpoint, SpentGrant, SpentQuery, TailRequest, UnknownList, ledger_server::Ledger,
@@ -49,6 +49,7 @@ impl Ledger for Service {
     type WatchActionStream = Stream<Action>;
     type TailStream = Stream<Entries>;
     type ListDecidedCallsStream = Stream<DecidedCalls>;
+    type BackupStream = Stream<BackupPiece>;
     type ListAccountsStream = Stream<Accounts>;
 
     async fn append(&self, request: Request<Streaming<AppendRequest>>) -> Reply<Self::AppendStream> {
@@ -183,6 +184,13 @@ impl Ledger for Service {
                 Ok(reached.map(|before| (DecidedCalls { calls, at_most }, (before, left, readers))))
             });
         Ok(Response::new(self.node.shutdown.bound(pages)))
+    }
+
+    async fn backup(&self, request: Request<BackupRequest>) -> Reply<Self::BackupStream> {
+        if !matches!(self.viewer(&request, None)?, Viewer::Auditor) {
+            return Err(Status::permission_denied("a backup holds every payload, so only auditors make one"));
+        }
+        crate::backup::stream(self).map(Response::new)
     }
 
     async fn list_accounts(&self, request: Request<AccountsRequest>) -> Reply<Self::ListAccountsStream> {

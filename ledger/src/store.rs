@@ -3,6 +3,7 @@
 mod accounts;
 mod calls;
 mod claims;
+mod copies;
 mod migrations;
 mod repeats;
 
@@ -18,7 +19,7 @@ const PAYLOAD_SLOTS: u64 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("the database is missing; only `interlock init` creates one, so restore it from a backup")]
+    #[error("the database is missing; only `interlock init` creates one, so run `interlock ledger restore` on a backup")]
     Missing,
     #[error("the database has schema version {0}, and this Interlock reads versions 1 to {SCHEMA_VERSION}")]
     Version(usize),
@@ -26,7 +27,7 @@ pub enum StoreError {
     Damaged(#[from] Rejection),
     #[error(
         "the database lacks some of the {0} entries that this Ledger has written, so it is an older copy or another's; \
-         put the right one back, or delete ledger.mark to go on without them"
+         put the right one back, or see `interlock ledger restore --help`"
     )]
     Older(u64),
     #[error("{0} was deleted or replaced while the Ledger ran; move it back, or restore it and restart the Ledger")]

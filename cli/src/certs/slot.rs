@@ -2,7 +2,7 @@
 
 use std::{
     fs::{File, Permissions},
-    io::{self, Write as _},
+    io::{self, ErrorKind, Read as _, Write as _},
     os::unix::fs::{MetadataExt as _, OpenOptionsExt as _, PermissionsExt as _, fchown},
     path::{Path, PathBuf},
 };
@@ -47,6 +47,15 @@ impl Slot {
         text.map_err(|cause| Error::file(&self.path.join(name), cause))
     }
 
+    /// The first bytes of a file, if it is there.
+    pub fn bytes(&self, name: &str, limit: usize) -> Result<Option<Vec<u8>>> {
+        let mut bytes = Vec::new();
+        match self.file(name).and_then(|file| file.take(limit as u64).read_to_end(&mut bytes)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+            read => read.map(|_| Some(bytes)).map_err(|cause| Error::file(&self.path.join(name), cause)),
+        }
+    }
+
     /// The key file carries the certificate too, so the pair changes in one step.
     pub fn install(&self, Issued { certificate, key }: &Issued) -> Result<()> {
         let both = Zeroizing::new([key.as_str(), certificate].concat());
@@ -61,13 +70,13 @@ impl Slot {
     }
 
     /// The new file belongs to the directory's owner, and keeps the old one's mode up to `widest`.
-    pub fn replace(&self, name: &str, text: &str, widest: u32) -> io::Result<()> {
+    pub fn replace(&self, name: &str, content: impl AsRef<[u8]>, widest: u32) -> io::Result<()> {
         let mode = self.file(name).and_then(|old| old.metadata()).map_or(widest, |old| old.mode() & widest);
         let (owner, draft) = (self.dir.metadata()?, format!(".{}", fresh::id()));
         let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
         let mut file = File::from(openat(&self.dir, &*draft, flags, Mode::S_IRUSR)?);
         let mut fill = || {
-            file.write_all(text.as_bytes())?;
+            file.write_all(content.as_ref())?;
             file.set_permissions(Permissions::from_mode(mode))?;
             if geteuid().is_root() {
                 fchown(&file, Some(owner.uid()), Some(owner.gid()))?;

@@ -1,6 +1,8 @@
 //! `interlock ledger`.
 
+mod backup;
 mod reader;
+mod restore;
 mod row;
 mod show;
 mod tail;
@@ -30,6 +32,19 @@ pub enum Command {
     Key,
     /// Verify the ledger, an export or a receipt
     Verify(verify::Options),
+    /// Write a verified copy of the ledger, payloads included, while calls go on
+    Backup {
+        /// A file that does not exist yet
+        file: std::path::PathBuf,
+    },
+    /// Put a backup in place, with the daemons stopped. An older one needs the admins' decision, and starts a new log
+    Restore(restore::Options),
+    /// Sign a decision to go on from an older backup
+    SignRestore(restore::decision::Options),
+    /// Print a backup's entries as JSON Lines, or its checkpoint, or a receipt
+    Unpack(backup::Unpack),
+    /// Verify that an old log's admins started a new log, and print the new key
+    Follows(restore::follows::Options),
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
@@ -38,6 +53,11 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Show(options) => show::run(global, options).await,
         Command::Export => export(&reader(global)?).await,
         Command::Checkpoint => checkpoint(global).await,
+        Command::Backup { file } => backup::run(global, &file).await,
+        Command::Restore(options) => return restore::run(global, options),
+        Command::SignRestore(options) => restore::decision::sign(global, options),
+        Command::Unpack(options) => backup::unpack(options),
+        Command::Follows(options) => restore::follows::run(global, options),
         Command::Key => key(global).await,
         Command::Verify(options) => verify::run(global, options).await,
     }?;

@@ -145,7 +145,7 @@ fn starts_a_receipt(first_line: &[u8]) -> bool {
 }
 
 /// The next line that is not empty, without its line end.
-fn next_line(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+pub fn next_line(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
     while line.is_empty() {
         match source.take(MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? {
@@ -159,13 +159,13 @@ fn next_line(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(line))
 }
 
-fn read_key(given: &str) -> Result<LedgerKey> {
+pub fn read_key(given: &str) -> Result<LedgerKey> {
     let text = if Path::new(given).exists() { &input::read(given.as_ref(), NOTE_BYTES)? } else { given };
     Ok(text.trim_start_matches(BOM).trim().parse()?)
 }
 
 /// A note has several lines, and a file's name has one. A shell's `$(...)` drops the final line end.
-fn read_note(given: &str) -> Result<Note> {
+pub fn read_note(given: &str) -> Result<Note> {
     let text = if given.contains('\n') { given } else { &input::read(given.as_ref(), NOTE_BYTES)? };
     Ok(Note::new(text.trim_start_matches(BOM).trim().replace("\r\n", "\n") + "\n")?)
 }
