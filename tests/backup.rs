@@ -26,7 +26,9 @@ impl Gate {
     }
 
     fn lose_database(&self) {
-        ["db", "db-wal", "db-shm"].iter().for_each(|end| drop(fs::remove_file(self.home.database().with_extension(end))));
+        ["db", "db-wal", "db-shm"]
+            .iter()
+            .for_each(|end| drop(fs::remove_file(self.home.database().with_extension(end))));
     }
 
     fn change(&self, file: &str, sql: &str) {

@@ -5,14 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Digest,
-    checkpoint::Checkpoint,
-    control::Control,
-    halt::HaltId,
-    record::Subject,
-    roster::Roster,
-};
+use crate::{Digest, checkpoint::Checkpoint, control::Control, halt::HaltId, record::Subject, roster::Roster};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,12 +24,15 @@ pub struct Predecessor {
 ///
 /// Only the daemons' keys may differ. So the admins who enacted that roster were a quorum of the old log's.
 pub fn check(roster: &Roster, constitution: &str, kept: &Checkpoint, old: &Control) -> Result<(), &'static str> {
-    let Predecessor { origin, size, root, .. } = roster.predecessor.as_ref().ok_or("the new log names no earlier one")?;
+    let Predecessor { origin, size, root, .. } =
+        roster.predecessor.as_ref().ok_or("the new log names no earlier one")?;
     if (origin, size, root) != (&kept.origin, &kept.size, &kept.root) {
         return Err("the new log names another log, size or root than this old one's");
     }
     let before = old.roster();
-    if (Roster { daemons: before.daemons.clone(), predecessor: before.predecessor.clone(), ..roster.clone() }) != *before {
+    if (Roster { daemons: before.daemons.clone(), predecessor: before.predecessor.clone(), ..roster.clone() })
+        != *before
+    {
         return Err("the new log's first roster is not the old log's last");
     }
     if old.check_revives_no_key(roster).is_err() {

@@ -30,7 +30,8 @@ pub struct Archive {
 impl Archive {
     /// It may write to the file, so `path` is a copy of `name`.
     pub fn open(path: &Path, name: &Path) -> Result<Self, Error> {
-        let store = Store::open(path).map_err(|cause| Error::file(name, format_args!("not a sound backup: {cause}")))?;
+        let store =
+            Store::open(path).map_err(|cause| Error::file(name, format_args!("not a sound backup: {cause}")))?;
         Ok(Self { store, path: path.into(), name: name.into() })
     }
 
@@ -59,7 +60,9 @@ impl Archive {
 
     /// Verifies the file's structure, the log and the payloads, and that a Ledger would start in the state they lead to.
     pub fn verify(&self, origin: &str) -> Result<(Checkpoint, Summary), Error> {
-        let failed = |cause: &dyn std::fmt::Display| Error::file(&self.name, format_args!("not a sound backup of {origin}: {cause}"));
+        let failed = |cause: &dyn std::fmt::Display| {
+            Error::file(&self.name, format_args!("not a sound backup of {origin}: {cause}"))
+        };
         self.store.check_integrity().map_err(|cause| failed(&cause))?;
         let note = self.note()?.map(Note::new).transpose().map_err(|cause| failed(&cause))?;
         let mut audit = Audit::new(origin, note.into_iter().collect());
@@ -116,7 +119,9 @@ impl Archive {
         let entry = Entry::parse(line.as_bytes())?;
         for (place, (name, digest)) in (0..).zip(entry.record()?.map(|record| record.payloads()).unwrap_or_default()) {
             if self.store.payload(entry.index, place)?.is_some_and(|payload| payload.digest() != digest) {
-                return Err(Rejection::malformed(format_args!("entry {} has other {name} beside it", entry.index)).into());
+                return Err(
+                    Rejection::malformed(format_args!("entry {} has other {name} beside it", entry.index)).into()
+                );
             }
         }
         Ok(())

@@ -33,7 +33,8 @@ static TURN: Semaphore = Semaphore::const_new(1);
 
 pub fn stream(service: &Service) -> Result<Stream<BackupPiece>, Status> {
     let turn = TURN.try_acquire().map_err(|_| Status::unavailable("another backup is being copied; try again"))?;
-    let (node, readers, mut tree) = (service.node.clone(), service.readers.clone(), service.writer.published.tree.subscribe());
+    let (node, readers, mut tree) =
+        (service.node.clone(), service.readers.clone(), service.writer.published.tree.subscribe());
     let pieces = async move {
         let database = node.home.database();
         let (file, size, root) = readers.read(move |store| copy(store, &database, turn)).await?;
@@ -63,7 +64,9 @@ pub fn remove_leftover(database: &Path) -> io::Result<()> {
 fn copy(store: &Store, database: &Path, _turn: SemaphorePermit<'_>) -> Result<(File, u64, Digest)> {
     let (disk, needed) = (statvfs(database).map_err(io::Error::from)?, store.bytes()? + BACKUP_ROOM_BYTES);
     if disk.blocks_available() * disk.fragment_size() < needed {
-        return Err(io::Error::other(format!("a backup needs {needed} bytes free on the Ledger's disk; make room")).into());
+        return Err(
+            io::Error::other(format!("a backup needs {needed} bytes free on the Ledger's disk; make room")).into()
+        );
     }
     let path = database.with_extension("copy");
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(&path)?;

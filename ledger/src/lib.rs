@@ -32,8 +32,8 @@ use tonic::service::Routes;
 
 use book::{Book, Checked};
 use files::Files;
-pub use {archive::Archive, files::Mark};
 use store::{Store, StoreError};
+pub use {archive::Archive, files::Mark};
 
 /// Makes a new ledger that holds the first roster and constitution.
 pub fn create(database: &Path, origin: &str, genesis: &[Sealed]) -> Result<(), Error> {

@@ -19,7 +19,9 @@ const PAYLOAD_SLOTS: u64 = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("the database is missing; only `interlock init` creates one, so run `interlock ledger restore` on a backup")]
+    #[error(
+        "the database is missing; only `interlock init` creates one, so run `interlock ledger restore` on a backup"
+    )]
     Missing,
     #[error("the database has schema version {0}, and this Interlock reads versions 1 to {SCHEMA_VERSION}")]
     Version(usize),

@@ -39,7 +39,8 @@ impl Gate {
     async fn resume_everything(&self) {
         let halt = self.forge().await.control.roster().predecessor.as_ref().unwrap().halt;
         self.run_line(&format!("resume {halt} --yes")).await.exits(0);
-        eventually("calls run", async || (self.agent("alice").call("noop", "").await.status == "done").then_some(())).await;
+        eventually("calls run", async || (self.agent("alice").call("noop", "").await.status == "done").then_some(()))
+            .await;
     }
 
     /// Runs the `sh` blocks under one heading of the manual.

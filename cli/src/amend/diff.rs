@@ -49,12 +49,13 @@ fn lines(subject: Subject, document: &str) -> Result<String> {
     if subject == Subject::Constitution {
         return Ok(plain(document));
     }
-    let Roster { people, agents, hosts, daemons, revoked, tokens } = Roster::parse(document).map_err(Error::Amend)?;
+    let Roster { people, agents, hosts, daemons, revoked, tokens, predecessor } = Roster::parse(document).map_err(Error::Amend)?;
     let lines = (people.iter().map(|(name, person)| format!("person {name} {}\n", json(person))))
         .chain(agents.iter().map(|(name, agent)| format!("agent {name} {}\n", json(agent))))
         .chain(hosts.iter().map(|name| format!("host {name}\n")))
         .chain(tokens.iter().map(|(digest, token)| format!("token {digest} {}\n", json(token))))
         .chain(daemons.iter().map(|(role, keys)| format!("daemon {role} {}\n", json(keys))))
-        .chain(revoked.iter().map(|serial| format!("revoked {}\n", json(serial))));
+        .chain(revoked.iter().map(|serial| format!("revoked {}\n", json(serial))))
+        .chain(predecessor.iter().map(|old| format!("predecessor {}\n", json(old))));
     Ok(lines.collect())
 }

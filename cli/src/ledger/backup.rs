@@ -69,11 +69,13 @@ pub async fn run(global: &Global, path: &Path) -> Result<()> {
 pub fn unpack(Unpack { file, receipt, checkpoint }: Unpack) -> Result<()> {
     let bench = Workbench::new(&std::env::temp_dir())?;
     let archive = bench.open(&file, "backup.db")?;
-    let note = || archive.note()?.ok_or_else(|| Error::file(&file, "it has no checkpoint; only `ledger backup` adds one"));
+    let note =
+        || archive.note()?.ok_or_else(|| Error::file(&file, "it has no checkpoint; only `ledger backup` adds one"));
     let text = match receipt {
         Some(action) => {
             let receipt = archive.receipt(action, Note::new(note()?)?)?;
-            interlock_core::json(&receipt.ok_or_else(|| Error::file(&file, format_args!("it has no action {action}")))?) + "\n"
+            interlock_core::json(&receipt.ok_or_else(|| Error::file(&file, format_args!("it has no action {action}")))?)
+                + "\n"
         }
         None if checkpoint => note()?,
         None => return archive.pages(super::print_stored),

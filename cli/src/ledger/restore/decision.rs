@@ -72,7 +72,8 @@ pub struct Options {
 pub fn sign(global: &Global, Options { decision: path, consent }: Options) -> Result<()> {
     let home = global.home();
     let config = home.config()?;
-    let (name, mut decision) = (global.identity.clone().unwrap_or(config.admin), Decision::read(&path, &config.origin)?);
+    let (name, mut decision) =
+        (global.identity.clone().unwrap_or(config.admin), Decision::read(&path, &config.origin)?);
     let admin = decision.roster.person(&name, Duty::Admin).map(|admin| admin.key);
     let admin = admin.ok_or_else(|| Error::file(&path, format_args!("`{name}` is no admin in the backup's roster")))?;
     decision.show()?;
@@ -82,7 +83,8 @@ pub fn sign(global: &Global, Options { decision: path, consent }: Options) -> Re
     if key.public() != admin {
         return Err(Error::file(&path, format_args!("the backup's roster has another key for `{name}`")));
     }
-    let [roster, constitution] = decision.amendments().map(|first| key.sign(Purpose::Amendment, &first.statement(&origin)));
+    let [roster, constitution] =
+        decision.amendments().map(|first| key.sign(Purpose::Amendment, &first.statement(&origin)));
     let halts = decision.halts.iter().map(|(&id, reach)| Halt::signed(&origin, id, reach.clone(), name.clone(), &key));
     decision.signatures.insert(name.clone(), Signed { roster, constitution, halts: halts.collect() });
     let text = decision.text()?;
@@ -114,7 +116,8 @@ impl Decision {
             roster.daemons.insert(role, [site.key(role, control.roster())?.public()].into());
         }
         roster.check().and_then(|()| control.check_revives_no_key(&roster)).map_err(Error::Amend)?;
-        roster.predecessor = Some(Predecessor { origin: kept.origin.clone(), size: kept.size, root: kept.root, seen, halt });
+        roster.predecessor =
+            Some(Predecessor { origin: kept.origin.clone(), size: kept.size, root: kept.root, seen, halt });
         let latched = site.latched()?.into_iter().filter(|halt| !control.halts().is_lifted(halt.id));
         let standing = control.halts().active().map(|(halt, _)| halt.clone()).chain(latched);
         Ok(Self {

@@ -38,7 +38,8 @@ pub struct Options {
 pub fn run(global: &Global, Options { old, new, key }: Options) -> Result<()> {
     let key = read_key(&key)?;
     let origin = key.origin.clone();
-    let before = Trust { origin: origin.clone(), key: Some(key), checkpoints: Vec::new() }.verify_log(&old, open(&old)?)?;
+    let before =
+        Trust { origin: origin.clone(), key: Some(key), checkpoints: Vec::new() }.verify_log(&old, open(&old)?)?;
     let kept = Checkpoint { origin, size: before.entries, root: before.root };
 
     let (document, constitution) = (first(&new, Subject::Roster)?, first(&new, Subject::Constitution)?);
@@ -47,8 +48,10 @@ pub fn run(global: &Global, Options { old, new, key }: Options) -> Result<()> {
     let after = Trust { origin, key: None, checkpoints: Vec::new() }.verify_log(&new, open(&new)?)?.control;
 
     let halts = after.halts();
-    let is_halted = |old: &Predecessor| halts.is_lifted(old.halt) || halts.active().any(|(halt, _)| halt.id == old.halt);
-    let old = roster.predecessor.filter(is_halted).ok_or(Error::Unverified("the new log lacks the halt that it names"))?;
+    let is_halted =
+        |old: &Predecessor| halts.is_lifted(old.halt) || halts.active().any(|(halt, _)| halt.id == old.halt);
+    let old =
+        roster.predecessor.filter(is_halted).ok_or(Error::Unverified("the new log lacks the halt that it names"))?;
     let (key, seen) = (after.ledger_keys().next().map(|key| key.to_string()), old.seen);
     if global.json {
         let found = json!({ "verified": true, "origin": after.origin(), "key": key, "size": kept.size, "seen": seen });
@@ -76,7 +79,8 @@ fn open(path: &Path) -> Result<BufReader<File>> {
 fn first(path: &Path, subject: Subject) -> Result<String> {
     let mut file = open(path)?;
     for _ in 0..4 {
-        let line = crate::ledger::verify::next_line(&mut file).map_err(|cause| Error::file(path, cause))?.unwrap_or_default();
+        let line =
+            crate::ledger::verify::next_line(&mut file).map_err(|cause| Error::file(path, cause))?.unwrap_or_default();
         let record = Entry::parse(&line).and_then(|entry| entry.record()).map_err(|cause| Error::file(path, cause))?;
         if let Some(Record::Amendment(amendment)) = record
             && amendment.subject == subject

@@ -21,7 +21,8 @@ pub fn seal(site: &Site, decision: &Decision, old: &Control) -> Result<Vec<Seale
         .chain(halts.into_iter().map(Record::Halt))
         .chain([pinning(old), Catalogue::default()].map(Record::Catalogue));
     let seal = |record: Record| {
-        let sealer = Sealer::new(site.key(record.author(), old.roster())?, decision.origin(), record.author(), fresh::id());
+        let sealer =
+            Sealer::new(site.key(record.author(), old.roster())?, decision.origin(), record.author(), fresh::id());
         Ok(sealer.seal(vec![record.encode()]))
     };
     records.map(seal).collect()
@@ -34,7 +35,15 @@ fn pinning(old: &Control) -> Catalogue {
         catalogue.servers.insert(server.clone(), Server { seen: true, ..Server::default() });
         catalogue.tools.extend(pins.iter().map(|(tool, pin)| {
             let (description, schema, mcp) = (String::new(), false.into(), Some(pin.clone()));
-            let offer = Offer { description, schema, read_only: false, min_approvals: 0, cwd: None, mcp, definition: pin.digest() };
+            let offer = Offer {
+                description,
+                schema,
+                read_only: false,
+                min_approvals: 0,
+                cwd: None,
+                mcp,
+                definition: pin.digest(),
+            };
             (tool.clone(), offer)
         }));
     }

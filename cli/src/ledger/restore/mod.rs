@@ -83,7 +83,9 @@ fn put_back(global: &Global, site: &Site, Backup { archive, kept, .. }: Backup) 
     let replaced = site.install(archive)?;
     match global.json {
         true => terminal::print_json(&json!({ "origin": kept.origin, "size": kept.size, "replaced": replaced })),
-        false => terminal::print(format_args!("Restored all {} entries.{} Start the daemons.", kept.size, aside(replaced))),
+        false => {
+            terminal::print(format_args!("Restored all {} entries.{} Start the daemons.", kept.size, aside(replaced)))
+        }
     }?;
     Ok(Exit::Done)
 }
@@ -104,10 +106,16 @@ fn succeed(global: &Global, site: &Site, backup: Backup, path: &Path, seen: u64)
         .map_err(|why| Error::file(path, format_args!("it is not a decision on this backup: {why}")))?;
     let origin = decision.origin();
     if !site.witnessed(&origin)?.is_empty() {
-        return Err(Error::file(path, format_args!("it has been used: {origin} has run here; restore a backup of that")));
+        return Err(Error::file(
+            path,
+            format_args!("it has been used: {origin} has run here; restore a backup of that"),
+        ));
     }
     if !decision.covers(&Decision::draft(site, &backup, seen)?) {
-        return Err(Error::file(path, "the ledger, the halts or the keys have changed since it was drafted; draft another"));
+        return Err(Error::file(
+            path,
+            "the ledger, the halts or the keys have changed since it was drafted; draft another",
+        ));
     }
     if decision.needed() > 0 {
         decision.report(global)?;

@@ -84,7 +84,8 @@ impl Site {
 
     /// Puts the old log beside the ledger, and returns its path.
     pub fn keep(&self, archive: Archive, kept: &Checkpoint) -> Result<String> {
-        let path = self.home.database().with_file_name(format!("{}-{:.16}.db", kept.origin.replace('/', "-"), kept.root));
+        let path =
+            self.home.database().with_file_name(format!("{}-{:.16}.db", kept.origin.replace('/', "-"), kept.root));
         let put = |source| self.stage(source).and_then(|staged| self.settle(staged, &path));
         put(archive.close()?).map_err(|cause| Error::file(&path, cause))?;
         Ok(path.display().to_string())
@@ -114,7 +115,8 @@ impl Site {
         let marked = self.slot(Role::Ledger)?.replace(Mark::FILE, Mark::encode((first.size, first.root)), 0o600);
         marked.map_err(|cause| Error::file(&self.home.daemon_dir(Role::Ledger), cause))?;
         let path = self.home.config_file().canonicalize()?;
-        let (text, name) = (home::read(&path)?.replace(&self.origin, &first.origin), path.file_name().unwrap_or_default());
+        let (text, name) =
+            (home::read(&path)?.replace(&self.origin, &first.origin), path.file_name().unwrap_or_default());
         let dir = Slot::open(crate::ledger::backup::parent(&path))?;
         dir.replace(&name.to_string_lossy(), &text, 0o644).map_err(|cause| Error::file(&path, cause))
     }
@@ -126,7 +128,8 @@ impl Site {
     /// A flushed copy in the Ledger's directory, which belongs to that directory's owner.
     fn stage(&self, source: PathBuf) -> io::Result<NamedTempFile> {
         let dir = self.home.daemon_dir(Role::Ledger);
-        let (mut staged, owner) = (tempfile::Builder::new().prefix("interlock-partial-").tempfile_in(dir)?, self.dir.metadata()?);
+        let (mut staged, owner) =
+            (tempfile::Builder::new().prefix("interlock-partial-").tempfile_in(dir)?, self.dir.metadata()?);
         io::copy(&mut File::open(source)?, staged.as_file_mut())?;
         if nix::unistd::geteuid().is_root() {
             fchown(staged.as_file(), Some(owner.uid()), Some(owner.gid()))?;
