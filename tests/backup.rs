@@ -155,3 +155,16 @@ async fn each_trace_alone_shows_a_backup_to_be_older_and_no_trace_shows_nothing(
     gate.run_line("ledger restore new.db --checkpoint checkpoint").await.exits(0);
     gate.start(&[Role::Ledger]).await;
 }
+
+#[tokio::test]
+async fn governor_and_executor_show_a_backup_to_be_older_with_the_mark_gone() {
+    let mut gate = Gate::standard().await;
+    gate.run_line("ledger backup b.db").await.exits(0);
+    gate.agent("alice").call("pay", PAY).await;
+    for &role in Role::ALL {
+        gate.kill(role).await;
+    }
+    gate.lose_database();
+    fs::remove_file(gate.home.database().with_extension("mark")).unwrap();
+    gate.run_line("ledger restore b.db").await.exits(1).says("older than the ledger");
+}

@@ -8,7 +8,7 @@ use interlock_core::{
     checkpoint::{Checkpoint, Note},
     control::Control,
     entry::Entry,
-    merkle::Frontier,
+    merkle::{Frontier, leaf_hash},
     receipt::Receipt,
     seal::Sealed,
 };
@@ -27,6 +27,25 @@ pub struct Archive {
     name: PathBuf,
 }
 
+/// What is known from elsewhere of a log.
+#[derive(Clone, Copy)]
+pub enum Trace {
+    /// A size and root that it had.
+    Tree((u64, Digest)),
+    /// An entry's index and leaf hash.
+    Leaf((u64, Digest)),
+}
+
+impl Trace {
+    /// The log had at least so many entries.
+    pub fn size(self) -> u64 {
+        match self {
+            Self::Tree((size, _)) => size,
+            Self::Leaf((index, _)) => index.saturating_add(1),
+        }
+    }
+}
+
 impl Archive {
     /// It may write to the file, so `path` is a copy of `name`.
     pub fn open(path: &Path, name: &Path) -> Result<Self, Error> {
@@ -43,9 +62,11 @@ impl Archive {
         })
     }
 
-    /// Whether the log once had this size and root.
-    pub fn extends(&self, tree: (u64, Digest)) -> Result<bool, Error> {
-        self.with(|store| extends(store, tree))
+    pub fn holds(&self, trace: Trace) -> Result<bool, Error> {
+        self.with(|store| match trace {
+            Trace::Tree(tree) => extends(store, tree),
+            Trace::Leaf((index, leaf)) => Ok(index < store.size()? && leaf_hash(store.line(index)?.as_bytes()) == leaf),
+        })
     }
 
     /// Shows `visit` the lines, a page at a time, for as long as it asks for more.

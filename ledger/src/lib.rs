@@ -33,7 +33,10 @@ use tonic::service::Routes;
 use book::{Book, Checked};
 use files::Files;
 use store::{Store, StoreError};
-pub use {archive::Archive, files::Mark};
+pub use {
+    archive::{Archive, Trace},
+    files::Mark,
+};
 
 /// Makes a new ledger that holds the first roster and constitution.
 pub fn create(database: &Path, origin: &str, genesis: &[Sealed]) -> Result<(), Error> {

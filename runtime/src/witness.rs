@@ -32,7 +32,7 @@ use crate::{
     root_cause,
 };
 use keep::Keep;
-pub use keep::refuse_if_stopped;
+pub use keep::{refuse_if_stopped, seen};
 
 const OVERDUE: Duration = Duration::from_millis(PROOF_OVERDUE_MS);
 

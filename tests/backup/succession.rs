@@ -218,6 +218,14 @@ async fn restore_that_was_cut_short_starts_no_ledger_and_can_be_run_again() {
     gate.start_anew().await;
     gate.resume_everything().await;
 
+    // Once the new log has run, the decision does not start it a second time.
+    gate.stop_all().await;
+    let new_config = fs::read(&config).unwrap();
+    fs::write(&config, &old_config).unwrap();
+    gate.run_line(RESTORE).await.exits(1).says("has been used");
+    fs::write(&config, new_config).unwrap();
+    gate.start(Role::ALL).await;
+
     // The new log is restored like any other.
     ["ledger.backup", "decision.json"].iter().for_each(|file| fs::remove_file(gate.path(file)).unwrap());
     gate.outlive_a_backup().await;

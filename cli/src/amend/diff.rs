@@ -49,7 +49,8 @@ fn lines(subject: Subject, document: &str) -> Result<String> {
     if subject == Subject::Constitution {
         return Ok(plain(document));
     }
-    let Roster { people, agents, hosts, daemons, revoked, tokens, predecessor } = Roster::parse(document).map_err(Error::Amend)?;
+    let Roster { people, agents, hosts, daemons, revoked, tokens, predecessor } =
+        Roster::parse(document).map_err(Error::Amend)?;
     let lines = (people.iter().map(|(name, person)| format!("person {name} {}\n", json(person))))
         .chain(agents.iter().map(|(name, agent)| format!("agent {name} {}\n", json(agent))))
         .chain(hosts.iter().map(|name| format!("host {name}\n")))

@@ -49,6 +49,11 @@ pub fn refuse_if_stopped(dir: &Path, origin: &str) -> Result<(), Error> {
     }
 }
 
+/// The latest checkpoint of a log, and the last acknowledged entry, that a daemon has left in `dir`.
+pub fn seen(dir: &Path, origin: &str) -> Result<(Option<Note>, Option<Leaf>), Error> {
+    Keep::open(dir, origin).map(|(_, note, last)| (note, last))
+}
+
 impl Keep {
     pub fn open(dir: &Path, origin: &str) -> Result<(Self, Option<Note>, Option<Leaf>), Error> {
         let path = path(dir, origin);

@@ -104,7 +104,7 @@ pub fn shortfall(size: u64, seen: u64) -> String {
     match seen {
         0 => format!("the backup has {size} entries, and nothing shows how many the ledger had"),
         _ if seen > size => format!("the backup is older than the ledger: it has {size} of at least {seen} entries"),
-        _ => format!("the backup has {size} entries, which are not those that the ledger had"),
+        _ => format!("the backup has {size} entries, which may not be those that the ledger had"),
     }
 }
 

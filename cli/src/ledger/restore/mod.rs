@@ -13,7 +13,7 @@ use interlock_core::{
     roster::Role,
     succession,
 };
-use interlock_ledger::Archive;
+use interlock_ledger::{Archive, Trace};
 use serde_json::json;
 
 use super::verify::read_note;
@@ -56,18 +56,18 @@ pub fn run(global: &Global, Options { file, decision, checkpoint }: Options) -> 
         if note.claim.origin != site.origin {
             return Err(interlock_core::checkpoint::CheckpointError::OtherLog.into());
         }
-        traces.push((note.claim.size, note.claim.root));
+        traces.push(Trace::Tree((note.claim.size, note.claim.root)));
     }
     // With no trace, nothing shows that the backup is whole.
     let mut is_whole = !traces.is_empty();
     for &trace in &traces {
-        is_whole &= backup.archive.extends(trace)?;
+        is_whole &= backup.archive.holds(trace)?;
     }
-    let seen = traces.iter().map(|&(size, _)| size).max().unwrap_or(0);
+    let seen = traces.iter().map(|trace| trace.size()).max().unwrap_or(0);
     match decision {
         Some(path) if path.exists() => succeed(global, &site, backup, &path, seen),
-        _ if is_whole => put_back(global, &site, backup),
         Some(path) => draft(global, &site, &backup, &path, seen),
+        None if is_whole => put_back(global, &site, backup),
         None => Err(Error::file(
             &file,
             format_args!(

@@ -8,16 +8,18 @@ use std::{
 };
 
 use interlock_core::{
-    Digest,
     checkpoint::Checkpoint,
     halt::Halt,
     key::SigningKey,
+    limits::{LATCH_BYTES, PEM_BYTES},
     roster::{Role, Roster},
 };
-use interlock_ledger::{Archive, Mark};
+use interlock_executor::latch;
+use interlock_ledger::{Archive, Mark, Trace};
 use interlock_runtime::{
     fresh,
     home::{self, Home, SIGNING_KEY},
+    witness,
 };
 use tempfile::NamedTempFile;
 
@@ -47,26 +49,31 @@ impl Site {
         Ok(Self { origin, bench: Workbench::new(&home.state_dir)?, home, dir })
     }
 
-    /// The sizes and roots that the log is known here to have had.
-    pub fn traces(&self) -> Result<Vec<(u64, Digest)>> {
+    /// All that this host knows of the log.
+    pub fn traces(&self) -> Result<Vec<Trace>> {
         let mut traces = self.witnessed(&self.origin)?;
         let mark = self.slot(Role::Ledger)?.bytes(Mark::FILE, Mark::BYTES)?;
-        traces.extend(mark.and_then(|bytes| Mark::parse(&bytes)));
+        traces.extend(mark.and_then(|bytes| Mark::parse(&bytes)).map(Trace::Tree));
         // It may be missing or broken, which is why one restores.
         let present = self.bench.open(&self.home.database(), "present.db");
-        traces.extend(present.ok().and_then(|present| present.head(&self.origin).ok()));
+        traces.extend(present.ok().and_then(|present| present.head(&self.origin).ok()).map(Trace::Tree));
         Ok(traces)
     }
 
-    /// The checkpoints of a log that the Governor and the Executor keep.
-    pub fn witnessed(&self, _origin: &str) -> Result<Vec<(u64, Digest)>> {
-        Ok(Vec::new())
+    /// What the Governor and the Executor have seen of a log.
+    pub fn witnessed(&self, origin: &str) -> Result<Vec<Trace>> {
+        let mut traces = Vec::new();
+        for role in [Role::Governor, Role::Executor] {
+            let (note, last) = witness::seen(&self.home.daemon_dir(role), origin)?;
+            traces.extend(note.map(|note| Trace::Tree((note.claim.size, note.claim.root))));
+            traces.extend(last.map(Trace::Leaf));
+        }
+        Ok(traces)
     }
 
     /// People's halts that the Executor holds, which may be later than any backup.
     pub fn latched(&self) -> Result<Vec<Halt>> {
-        use interlock_executor::latch;
-        let Some(bytes) = self.slot(Role::Executor)?.bytes(latch::NAME, interlock_core::limits::LATCH_BYTES)? else {
+        let Some(bytes) = self.slot(Role::Executor)?.bytes(latch::NAME, LATCH_BYTES)? else {
             return Ok(Vec::new());
         };
         let path = self.home.daemon_dir(Role::Executor).join(latch::NAME);
@@ -78,7 +85,7 @@ impl Site {
         let dir = self.home.daemon_dir(role);
         let mut waiting = roster.daemons.get(&role).into_iter().flatten().map(|&key| home::next_signing_key(key));
         let name = waiting.find(|name| dir.join(name).exists()).unwrap_or(SIGNING_KEY.into());
-        let pem = zeroize::Zeroizing::new(self.slot(role)?.read(&name, interlock_core::limits::PEM_BYTES)?);
+        let pem = zeroize::Zeroizing::new(self.slot(role)?.read(&name, PEM_BYTES)?);
         SigningKey::from_pem(&pem).map_err(|cause| Error::file(&dir.join(name), cause))
     }
 
