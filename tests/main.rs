@@ -32,6 +32,7 @@ mod outages;
 mod release;
 mod reload;
 mod repeats;
+mod report;
 mod roster;
 mod roster_keys;
 mod roster_rotation;

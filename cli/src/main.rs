@@ -25,6 +25,7 @@ mod mcp;
 mod notify;
 mod passphrase;
 mod policy;
+mod report;
 mod resolve;
 mod roster;
 mod scratch;
@@ -147,6 +148,8 @@ enum Command {
     /// Read and verify the ledger
     #[command(subcommand)]
     Ledger(ledger::Command),
+    /// Map a framework's controls to evidence from the ledger, as a self-assessment
+    Report(report::Options),
 }
 
 fn main() -> ExitCode {
@@ -182,6 +185,7 @@ fn main() -> ExitCode {
         Command::Secret(command) => secret::run(&global, command),
         Command::Servers(options) => block_on(servers::run(&global, options)),
         Command::Notify(command) => block_on(notify::run(&global, command)),
+        Command::Report(options) => block_on(report::run(&global, options)),
         Command::Ledger(command) => block_on(ledger::run(&global, command)),
     };
     ExitCode::from(ended.unwrap_or_else(|error| error.report(global.json)) as u8)

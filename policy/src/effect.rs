@@ -79,6 +79,20 @@ impl Effect {
         }
     }
 
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Allow(_) => "allow",
+            Self::Warn => "warn",
+            Self::Redact(_) => "redact",
+            Self::Set(_) => "set",
+            Self::Review(_) => "review",
+            Self::Replan { .. } => "replan",
+            Self::Deny { .. } => "deny",
+            Self::Budget(_) => "budget",
+            Self::Halt => "halt",
+        }
+    }
+
     pub fn verdict(&self) -> Verdict {
         match self {
             Self::Allow(controls) if *controls == Controls::default() => Verdict::Allow,

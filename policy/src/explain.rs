@@ -2,7 +2,6 @@
 
 use crate::{
     Call, Constitution,
-    effect::Effect,
     rule::{Certainty, Finding},
     ruling,
 };
@@ -35,22 +34,11 @@ impl Constitution {
 
 impl Fired {
     fn of(Finding { rule, certainty }: &Finding<'_>) -> Self {
-        let effect = match rule.effect {
-            Effect::Allow(_) => "allow",
-            Effect::Warn => "warn",
-            Effect::Redact(_) => "redact",
-            Effect::Set(_) => "set",
-            Effect::Review(_) => "review",
-            Effect::Replan { .. } => "replan",
-            Effect::Deny { .. } => "deny",
-            Effect::Budget(_) => "budget",
-            Effect::Halt => "halt",
-        };
         let doubt = match certainty {
             Certainty::Fired => None,
             Certainty::Doubt(cause) => Some(format!("may apply: {cause}")),
             Certainty::Failed(cause) => Some(format!("cannot be checked: {cause}")),
         };
-        Self { id: rule.id.clone(), effect, text: rule.text.clone(), doubt }
+        Self { id: rule.id.clone(), effect: rule.effect.name(), text: rule.text.clone(), doubt }
     }
 }

@@ -63,6 +63,10 @@ impl Index {
         self.whatever_the_text(tool).chain(self.by_text.iter().copied())
     }
 
+    pub fn all(&self) -> BTreeSet<RuleNumber> {
+        self.by_tool.iter().flatten().chain(&self.by_text).chain(&self.always).copied().collect()
+    }
+
     fn whatever_the_text(&self, tool: &str) -> impl Iterator<Item = RuleNumber> {
         let named = self.tools.matches(tool).into_iter().filter_map(|glob| self.by_tool.get(glob)).flatten();
         self.always.iter().chain(named).copied()

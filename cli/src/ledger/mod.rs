@@ -16,7 +16,7 @@ use crate::{
     error::{Exit, Result},
     terminal,
 };
-pub use reader::Reader;
+pub use reader::{Head, Reader};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
