@@ -64,7 +64,10 @@ impl Document<'_> {
 
     fn add(&mut self, name: Option<&str>, measures: impl IntoIterator<Item = (Measure, bool)>) {
         for (measure, _) in measures.into_iter().filter(|(_, holds)| *holds) {
-            self.counts.entry(measure).or_default().add(Example { name: name.map(Into::into), ..Example::at(self.entry) });
+            self.counts
+                .entry(measure)
+                .or_default()
+                .add(Example { name: name.map(Into::into), ..Example::at(self.entry) });
         }
     }
 }

@@ -103,7 +103,8 @@ mod tests {
 
     #[test]
     fn every_measure_serves_a_control_and_no_caution_does() {
-        let controls = all(&BTreeMap::new()).flat_map(|framework| framework.controls);
+        let nothing = BTreeMap::new();
+        let controls = all(&nothing).flat_map(|framework| framework.controls);
         let used: BTreeSet<_> = controls.flat_map(|control| control.evidence).collect();
         assert_eq!(used, Measure::ALL.iter().copied().filter(|measure| measure.kind() != Kind::Caution).collect());
     }
