@@ -41,8 +41,8 @@ measures! {
     Recorded {
         Seals = "Signed batches of records, verified under the checkpoint",
         Requests = "Requests by authenticated agents",
-        Decisions = "Decisions by the constitution",
-        Refusals = "Refusals that were enforced",
+        Decisions = "Decisions signed by the Governor",
+        Refusals = "Calls refused, by a rule or for any other cause",
         Reviews = "Decisions that held a call for review",
         Approvals = "Approvals signed by people",
         Rejections = "Rejections signed by people",
