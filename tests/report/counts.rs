@@ -1,10 +1,16 @@
 //! Each count against a history that the test made.
 
+use std::fs::{self, File};
+
 use interlock_proto::ActionRequest;
 use serde_json::{Value, json};
 
 use super::{count, find, ok, report};
-use crate::harness::{CONSTITUTION, Gate, PAY, TOOLS};
+use crate::harness::{
+    CONSTITUTION, Gate, PAY, TOOLS, eventually,
+    mcp::{SESSIONS, Upstream, servers, tool},
+    run,
+};
 
 const BUSY: &str = r#"
 interlock: 1
@@ -93,6 +99,33 @@ async fn shadowed_refusal_and_an_agents_vote_are_cautions_and_no_evidence() {
     ok(&gate, &format!("--as val approve {action} --yes")).await;
     let expected = json!({ "refusals": 0, "unenforced": 1, "shadow_mode": 1, "approvals": 0, "validator_votes": 1 });
     assert_eq!(counts(&report(&gate).await, &expected), expected);
-    let page = std::fs::read_to_string(gate.path(super::PAGE)).unwrap();
+    let page = fs::read_to_string(gate.path(super::PAGE)).unwrap();
     assert!(page.contains("Refusals that shadow mode did not enforce"));
+}
+
+#[tokio::test]
+async fn pins_a_hosts_grant_and_a_second_admin_are_counted() {
+    let upstream = Upstream::start(SESSIONS, &["echo"]).await;
+    let gate = Gate::running("interlock: 1\ndefault: allow\n", &servers(&[("s", &upstream.stdio())])).await;
+    gate.offers("s__echo").await;
+    upstream.script().tools.push(tool("later"));
+    upstream.announce().await;
+    let accept = async || (gate.cli(&["servers", "accept", "s", "-y"]).await.code == Some(0)).then_some(());
+    eventually("the new tool is accepted", accept).await;
+    gate.offers("s__later").await;
+
+    let event = json!({
+        "session_id": "s", "cwd": "/", "tool_use_id": "1", "hook_event_name": "PreToolUse", "tool_name": "Bash",
+        "tool_input": { "command": "ls" },
+    });
+    fs::write(gate.path("event"), event.to_string()).unwrap();
+    let event = File::open(gate.path("event")).unwrap();
+    run(gate.command(&["hook", "claude-code"]).stdin(event)).await.exits(0);
+    ok(&gate, "roster add person dana --role admin --yes").await;
+
+    let expected = json!({
+        "pinned_tools": 2, "acceptances": 1, "host_grants": 1, "outcomes": 0, "admins": 2, "admin_quorum": 1,
+        "sole_admin": 0, "open_default": 1, "closed_default": 0,
+    });
+    assert_eq!(counts(&report(&gate).await, &expected), expected);
 }
