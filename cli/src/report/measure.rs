@@ -88,6 +88,7 @@ measures! {
         OpenDefault = "A default that allows whatever no rule restricts",
         ShadowMode = "Shadow mode, under which some agents' refusals are not enforced",
         SoleAdmin = "An only admin, who can amend alone",
+        Predecessor = "An earlier log that this one follows after a restore, and whose entries are not counted",
         Unenforced = "Refusals that shadow mode did not enforce",
         HostGrants = "Grants that an agent's host ran, with only its word for what happened",
         ValidatorVotes = "Votes cast by agents, not people",

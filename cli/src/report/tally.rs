@@ -119,7 +119,13 @@ impl Tally {
         let Amendment { subject, version, document, .. } = amendment;
         let version = Version { version: *version, digest: Digest::of(document), entry };
         match subject {
-            Subject::Roster => self.roster = Some((version, Roster::parse(document).map_err(Rejection::Malformed)?)),
+            Subject::Roster => {
+                let roster = Roster::parse(document).map_err(Rejection::Malformed)?;
+                if self.roster.is_none() && roster.predecessor.is_some() {
+                    self.counts.entry(Measure::Predecessor).or_default().add(Example::at(entry));
+                }
+                self.roster = Some((version, roster));
+            }
             Subject::Constitution => {
                 let loaded = Constitution::parse(&format!("constitution version {}", version.version), document);
                 let rules = loaded.iter().flat_map(|constitution| constitution.outline(0).rules);
