@@ -61,7 +61,6 @@ measures! {
         Revocations = "Amendments that removed a party or revoked a certificate",
         Catalogues = "Signed lists of the tools on offer",
         Acceptances = "Signed acceptances of an MCP server's new or changed tools",
-        Erasures = "Erasures of payloads",
     }
     Configured {
         ClosedDefault = "A default that refuses or reviews what no rule allows",
@@ -74,7 +73,6 @@ measures! {
         NotifyRules = "Rules that ask for a notice",
         Budgets = "Budgets",
         SafeHold = "A hold on an agent after a run of refusals",
-        Retention = "A schedule for erasing payloads",
         Admins = "Admins",
         AdminQuorum = "A need for two admins to sign each amendment",
         Approvers = "Approvers",
