@@ -61,6 +61,7 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Ledger/Backup", &[PERSON]),
     ("/interlock.v1.Ledger/ListDecidedCalls", &[PERSON]),
     ("/interlock.v1.Ledger/ListAccounts", &[PERSON]),
+    ("/interlock.v1.Ledger/Export", &[PERSON]),
     ("/interlock.v1.Ledger/CheckCharges", &[GOVERNOR]),
     ("/interlock.v1.Ledger/Prove", &[GOVERNOR, EXECUTOR]),
     ("/interlock.v1.Ledger/Reopen", &[OBSERVER]),

@@ -1,16 +1,16 @@
 //! The log and its receipts verify, and no change to them goes unnoticed.
 
-use std::fs;
+use std::{fs, path::Path};
 
 use interlock_core::{
     Digest, Fate,
     receipt::{Receipt, ReceiptError},
     record::Record,
-    roster::Role,
+    roster::{Duty, Role},
 };
 use interlock_proto::ActionRequest;
 
-use crate::harness::{Gate, PAY};
+use crate::harness::{Gate, PAY, interlock, run};
 
 #[tokio::test]
 async fn live_ledger_verifies_after_every_kind_of_call_and_a_crash() {
@@ -80,4 +80,48 @@ async fn receipt_proves_its_action_until_it_is_changed() {
     let resized = changed(|receipt| receipt.checkpoint = receipt.checkpoint.replacen('\n', "\n1", 1));
     assert!(matches!(resized, ReceiptError::Checkpoint(_)), "{resized}");
     assert!(receipt.verify("interlock/elsewhere").is_err());
+}
+
+#[tokio::test]
+async fn refused_actions_have_receipts_that_say_what_they_cannot_show() {
+    let gate = Gate::standard().await;
+    gate.amend_roster(|roster| drop(roster.agents.remove("bob"))).await;
+    for (tool, arguments) in [("pay", "{"), ("pay", r#"{"amount":101}"#), ("absent", "")] {
+        let action = gate.agent("alice").call(tool, arguments).await.action;
+        gate.cli(&["ledger", "show", &action, "--receipt", "receipt"]).await.exits(0);
+        gate.cli(&["ledger", "verify", "receipt"]).await.exits(0).says("as denied").says("no halt was in force");
+    }
+}
+
+#[tokio::test]
+async fn auditors_alone_export_payloads_and_a_changed_one_is_caught() {
+    let gate = Gate::standard().await;
+    gate.agent("alice").call("pay", PAY).await;
+    // These fill several pages of the export, and several pieces of the verifier's work.
+    for _ in 0..3 {
+        gate.agent("alice").call("absent", &format!(r#"{{"text":"{}"}}"#, "a".repeat(700_000))).await;
+    }
+    let plain = gate.cli(&["ledger", "export"]).await.exits(0).stdout;
+    let export = gate.cli(&["ledger", "export", "--payloads"]).await.exits(0).stdout;
+    let (payloads, entries): (Vec<_>, Vec<_>) = export.lines().partition(|line| line.starts_with(r#"{"payload_of""#));
+    assert_eq!(entries, plain.lines().collect::<Vec<_>>());
+
+    fs::write(gate.path("export"), &export).unwrap();
+    let verified = gate.cli(&["--json", "ledger", "verify", "export"]).await.exits(0).json();
+    assert!(verified["payloads"] == payloads.len() && verified["absent_payloads"] == 0, "{verified}");
+    fs::write(gate.path("export"), export.replace(r#"{\"amount\":1}"#, r#"{\"amount\":2}"#)).unwrap();
+    gate.cli(&["ledger", "verify", "export"]).await.exits(1).says("the payload `arguments` of entry");
+
+    gate.amend_roster(|roster| assert!(roster.people.get_mut("admin").unwrap().roles.remove(&Duty::Auditor))).await;
+    assert_eq!(gate.cli(&["ledger", "export", "--payloads"]).await.exits(1).says("only auditors").stdout, "");
+    gate.cli(&["ledger", "export"]).await.exits(0);
+}
+
+#[tokio::test]
+async fn export_and_receipt_of_format_1_verify() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures/format-1");
+    for (file, finding) in [("export.jsonl", "88 entries and 8 actions"), ("receipt.json", "shows as done")] {
+        let verify = ["ledger", "verify", file, "--key", "key", "--checkpoint", "checkpoint"];
+        run(interlock().current_dir(&fixtures).args(verify)).await.exits(0).says(finding);
+    }
 }

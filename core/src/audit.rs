@@ -1,25 +1,39 @@
 //! Verifies a log line by line: hashes, signatures, the roster chain and each action's story.
 //!
-//! Memory follows the number of actions open at one time, never the length of the log.
+//! Memory follows the number of actions open at one time, never the length of the log. The costly work needs no
+//! history, so a [`Scanner`] can do it on other threads.
 
-use std::collections::{HashMap, HashSet};
+mod doubt;
+mod scan;
+mod seen;
+mod signatures;
+
+use std::collections::HashMap;
 
 use crate::{
     ActionId, Digest, Millis, Rejection,
     action::{self, Action},
     checkpoint::{CheckpointError, Note},
     control::Control,
-    entry::{Body, Entry, Omitted, batch_leaves},
-    key::Signature,
-    limits::{CLOCK_SKEW_MS, GRANT_MS},
-    merkle::{self, Frontier},
+    entry::{Omitted, batch_leaves},
+    limits::{BATCH_RECORDS, QUOTED_CHARS},
+    merkle::Frontier,
+    record::Record,
     seal::{Seal, Signed},
 };
+use doubt::Doubt;
+use scan::{Content, Part};
+pub use scan::{Scanned, Scanner};
+use seen::{RecentlyClosed, SealNumbers};
 
 #[derive(Debug, thiserror::Error)]
 pub enum AuditError {
     #[error("entry {index} is bad: {cause}")]
     BadEntry { index: u64, cause: Rejection },
+    #[error("one of entries {first} to {last} is bad: together they are not the records that were sealed")]
+    BadBatch { first: u64, last: u64 },
+    #[error("the payload `{name}` of entry {index} is bad: its record names no such payload with that digest")]
+    BadPayload { index: u64, name: String },
     #[error("the log ends after {size} entries, but the checkpoint covers {expected}: its tail was cut")]
     Cut { size: u64, expected: u64 },
     #[error("the first {0} entries do not hash to the checkpoint's root: history was rewritten")]
@@ -37,6 +51,9 @@ pub enum AuditError {
 pub struct Summary {
     pub entries: u64,
     pub actions: u64,
+    pub payloads: u64,
+    /// Those that its records name and that it does not hold.
+    pub absent_payloads: u64,
     pub root: Digest,
     pub control: Control,
 }
@@ -50,17 +67,24 @@ pub struct Audit {
     batch: Option<Batch>,
     open: HashMap<ActionId, Action>,
     closed: RecentlyClosed,
+    seals: SealNumbers,
     actions: u64,
+    /// The payloads of the latest entry that may still follow it.
+    expected: Vec<(&'static str, Digest)>,
+    named_payloads: u64,
+    payloads: u64,
+    /// The log has failed, and is read on only to learn where.
+    doubt: Option<Doubt>,
 }
 
 /// A seal and those of its records that have been read so far.
 struct Batch {
     index: u64,
-    bytes: Vec<u8>,
-    signature: Signature,
+    seal: Seal,
+    is_signed: bool,
     omitted: Omitted,
-    size: u64,
-    records: Vec<(Millis, Vec<u8>)>,
+    /// None of them is believed until the batch is whole.
+    records: Vec<(Millis, Signed)>,
 }
 
 impl Audit {
@@ -75,19 +99,47 @@ impl Audit {
             batch: None,
             open: HashMap::new(),
             closed: RecentlyClosed::default(),
+            seals: SealNumbers::default(),
             actions: 0,
+            expected: Vec::new(),
+            named_payloads: 0,
+            payloads: 0,
+            doubt: None,
         }
     }
 
     /// Takes the next line, without its line ending.
     pub fn push(&mut self, line: &[u8]) -> Result<(), AuditError> {
-        let index = self.frontier.size();
-        self.read(index, line).map_err(|cause| AuditError::BadEntry { index, cause })?;
-        let whole = |batch: &mut Batch| (batch.records.len() + batch.omitted.len()) as u64 >= batch.size;
-        if let Some(batch) = self.batch.take_if(whole) {
-            self.check_batch(&batch)?;
+        self.take(Scanner::default().lines([line]))
+    }
+
+    /// Takes the next lines.
+    pub fn take(&mut self, Scanned(lines): Scanned) -> Result<(), AuditError> {
+        for line in lines {
+            if let Some(doubt) = &mut self.doubt {
+                doubt.follow(line)?;
+                continue;
+            }
+            let index = self.frontier.size();
+            match line.map_err(bad(index))? {
+                Content::Payload { of, name, digest } => self.check_payload(of, &name, digest)?,
+                Content::Entry { index: stated, time, leaf, part } => {
+                    self.read(stated, time, part).map_err(bad(index))?;
+                    if let Some(batch) = self.batch.take_if(|batch| batch.is_whole()) {
+                        self.check_batch(batch)?;
+                    }
+                    self.grow(leaf)?;
+                }
+            }
         }
-        self.frontier.push(merkle::leaf_hash(line), |_, _| ());
+        Ok(())
+    }
+
+    fn grow(&mut self, leaf: Digest) -> Result<(), AuditError> {
+        if self.doubt.is_some() {
+            return Ok(());
+        }
+        self.frontier.push(leaf, |_, _| ());
         let size = self.frontier.size();
         for note in self.checkpoints.iter().filter(|note| note.claim.size == size) {
             let control = self.control.as_ref().ok_or(CheckpointError::Unsigned)?;
@@ -99,6 +151,9 @@ impl Audit {
     }
 
     pub fn finish(self) -> Result<Summary, AuditError> {
+        if let Some(doubt) = self.doubt {
+            return Err(doubt.verdict());
+        }
         let size = self.frontier.size();
         for Note { claim, .. } in &self.checkpoints {
             if claim.origin != self.origin {
@@ -113,43 +168,72 @@ impl Audit {
             return Err(AuditError::Unfinished(batch.index));
         }
         let control = self.control.ok_or(AuditError::Empty)?;
-        Ok(Summary { entries: size, actions: self.actions, root: self.frontier.root(), control })
+        let (payloads, absent_payloads) = (self.payloads, self.named_payloads - self.payloads);
+        Ok(Summary {
+            entries: size,
+            actions: self.actions,
+            payloads,
+            absent_payloads,
+            root: self.frontier.root(),
+            control,
+        })
     }
 
-    fn read(&mut self, index: u64, line: &[u8]) -> Result<(), Rejection> {
-        let entry = Entry::parse(line)?;
-        if entry.index != index {
-            return Err(Rejection::malformed(format_args!("entry {} stands in its place", entry.index)));
+    fn read(&mut self, index: u64, time: Millis, part: Part) -> Result<(), Rejection> {
+        if index != self.frontier.size() {
+            return Err(Rejection::malformed(format_args!("entry {index} stands in its place")));
         }
-        if entry.time < self.time {
+        if time < self.time {
             return Err(Rejection::malformed("its time is before the previous entry's"));
         }
-        self.time = entry.time;
-        match (entry.body, &mut self.batch) {
-            (Body::Seal { bytes, signature, omitted }, None) => {
-                let Seal { size, .. } = serde_json::from_slice(bytes).map_err(Rejection::malformed)?;
-                self.batch = Some(Batch { index, bytes: bytes.into(), signature, omitted, size, records: Vec::new() });
+        self.time = time;
+        self.expected.clear();
+        match (part, &mut self.batch) {
+            (Part::Seal { seal, is_signed, omitted }, None) => {
+                // The first seal must wait for the roster that it covers.
+                self.control.iter().try_for_each(|control| seal.check(control, || is_signed))?;
+                let fits = omitted.keys().all(|&position| position < seal.size) && seal.size <= BATCH_RECORDS as u64;
+                if !fits || omitted.len() as u64 >= seal.size {
+                    return Err(Rejection::malformed("its size or its omitted positions cannot be"));
+                }
+                self.batch = Some(Batch { index, seal, is_signed, omitted, records: Vec::new() });
             }
-            (Body::Record { bytes, seal_index }, Some(batch)) if seal_index == batch.index => {
-                batch.records.push((entry.time, bytes.into()));
+            (Part::Record { signed, seal_index }, Some(batch)) if seal_index == batch.index => {
+                self.expected = signed.record.payloads();
+                self.named_payloads += self.expected.len() as u64;
+                batch.records.push((time, signed));
             }
             _ => return Err(Rejection::malformed("a seal is followed by its records and no others")),
         }
         Ok(())
     }
 
-    fn check_batch(&mut self, batch: &Batch) -> Result<(), AuditError> {
-        let bad = |index| move |cause| AuditError::BadEntry { index, cause };
-        let first = batch.records.first().map_or(&[][..], |(_, bytes)| bytes);
-        let control = self.control.take().map_or_else(|| Control::before(&self.origin, first), Ok);
-        let mut control = control.map_err(bad(batch.index + 1))?;
-        let seal = Seal::verify(&batch.bytes, &batch.signature, &control).map_err(bad(batch.index))?;
-        let hashes: Vec<_> = batch.records.iter().map(|(_, bytes)| merkle::leaf_hash(bytes)).collect();
-        // A root cannot tell which record changed, so the batch's first one is named.
-        seal.check_leaves(&batch_leaves(hashes.iter().copied(), &batch.omitted)).map_err(bad(batch.index + 1))?;
-        for (index, ((time, bytes), hash)) in (batch.index + 1..).zip(batch.records.iter().zip(hashes)) {
-            let signed = Signed { record: seal.read(bytes).map_err(bad(index))?, hash };
-            self.check_story(&signed, &mut control, *time).map_err(bad(index))?;
+    fn check_payload(&mut self, index: u64, name: &str, digest: Digest) -> Result<(), AuditError> {
+        let follows = self.frontier.size().checked_sub(1) == Some(index);
+        let place = self.expected.iter().position(|&expected| follows && expected == (name, digest));
+        let wrong = || AuditError::BadPayload { index, name: name.escape_default().take(QUOTED_CHARS).collect() };
+        self.expected.swap_remove(place.ok_or_else(wrong)?);
+        self.payloads += 1;
+        Ok(())
+    }
+
+    fn check_batch(&mut self, Batch { index, seal, is_signed, omitted, records }: Batch) -> Result<(), AuditError> {
+        let first = || records.first().map(|(_, signed)| signed.record.encode()).unwrap_or_default();
+        let control = self.control.take().map_or_else(|| Control::before(&self.origin, &first()), Ok);
+        let mut control = control.map_err(bad(index + 1))?;
+        seal.check(&control, || is_signed).map_err(bad(index))?;
+        if seal.check_leaves(&batch_leaves(records.iter().map(|(_, signed)| signed.hash), &omitted)).is_err() {
+            let doubt = Doubt::new(index, !omitted.is_empty(), records.into_iter().map(|(_, signed)| signed));
+            return self.doubt.insert(doubt).goes_on();
+        }
+        // The Governor may hand in a seal of intents again. An intent that is replayed fails in its own story.
+        let is_intent = |(_, signed): &(_, Signed)| matches!(signed.record, Record::Intent(_));
+        if !self.seals.insert(&seal) && !records.iter().all(is_intent) {
+            return Err(bad(index)(Rejection::malformed("it replays the number of an earlier seal")));
+        }
+        for (index, (time, signed)) in (index + 1..).zip(&records) {
+            seal.check_kind(&signed.record).map_err(bad(index))?;
+            self.check_story(signed, &mut control, *time).map_err(bad(index))?;
         }
         self.control = Some(control);
         Ok(())
@@ -175,23 +259,12 @@ impl Audit {
     }
 }
 
-/// Ended actions, kept for as long as their intents could be replayed without having expired.
-#[derive(Default)]
-struct RecentlyClosed {
-    newer: HashSet<ActionId>,
-    older: HashSet<ActionId>,
-    turned: Millis,
+impl Batch {
+    fn is_whole(&self) -> bool {
+        (self.records.len() + self.omitted.len()) as u64 >= self.seal.size
+    }
 }
 
-impl RecentlyClosed {
-    fn contains(&self, id: &ActionId) -> bool {
-        self.newer.contains(id) || self.older.contains(id)
-    }
-
-    fn insert(&mut self, id: ActionId, time: Millis) {
-        if time - self.turned > GRANT_MS + CLOCK_SKEW_MS {
-            (self.older, self.turned) = (std::mem::take(&mut self.newer), time);
-        }
-        self.newer.insert(id);
-    }
+fn bad(index: u64) -> impl Fn(Rejection) -> AuditError {
+    move |cause| AuditError::BadEntry { index, cause }
 }

@@ -49,6 +49,7 @@ pub struct Control {
     position: u64,
     roster: Arc<Roster>,
     roster_text: Arc<Enacted>,
+    roster_positions: Arc<Vec<u64>>,
     /// The daemons' keys that earlier rosters had, and this one has not.
     retired: Arc<BTreeSet<(Role, PublicKey)>>,
     constitution: Arc<Enacted>,
@@ -74,6 +75,7 @@ impl Control {
             position: 0,
             roster: parse_roster(&first.document)?,
             roster_text: nothing.clone(),
+            roster_positions: Arc::default(),
             retired: Arc::default(),
             constitution: nothing,
             catalogue: Arc::default(),
@@ -127,6 +129,11 @@ impl Control {
         &self.roster
     }
 
+    /// The position of each version of the roster among the control records.
+    pub fn roster_positions(&self) -> &[u64] {
+        &self.roster_positions
+    }
+
     pub fn enacted(&self, subject: Subject) -> &Enacted {
         match subject {
             Subject::Roster => &self.roster_text,
@@ -153,6 +160,13 @@ impl Control {
     /// For trying out a constitution: this state with that one in force, and with no halts.
     pub fn supposing(&self, constitution: &str) -> Self {
         Self { constitution: Enacted::unsigned(constitution), halts: Arc::default(), ..self.clone() }
+    }
+
+    /// For a receipt, which holds the rosters alone: takes a decision's word for the constitution and the catalogue.
+    pub(crate) fn assume(&mut self, basis: Basis) {
+        let (digest, document, signers) = (basis.constitution, String::new(), Vec::new());
+        self.constitution = Arc::new(Enacted { version: 0, digest, document, id: digest, signers });
+        self.catalogue_version = basis.catalogue;
     }
 
     pub fn basis(&self) -> Basis {
@@ -212,6 +226,7 @@ impl Control {
                 self.check_revives_no_key(&roster).map_err(Rejection::Malformed)?;
                 let dropped = self.roster.daemon_keys().filter(|(role, key)| !roster.is_daemon_key(*role, key));
                 Arc::make_mut(&mut self.retired).extend(dropped);
+                Arc::make_mut(&mut self.roster_positions).push(self.position);
                 (self.roster, self.roster_text) = (roster, enacted);
                 Arc::make_mut(&mut self.halts).forget_signers();
             }

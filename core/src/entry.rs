@@ -46,7 +46,8 @@ impl<'a> Entry<'a> {
             record: Option<&'a RawValue>,
         }
 
-        let line: Line = serde_json::from_slice(line).map_err(Rejection::malformed)?;
+        let text = str::from_utf8(line).map_err(Rejection::malformed)?;
+        let line: Line = serde_json::from_str(text).map_err(Rejection::malformed)?;
         if line.v != FORMAT {
             return Err(Rejection::malformed(format_args!("entry format {} needs a newer Interlock", line.v)));
         }
@@ -64,7 +65,7 @@ impl<'a> Entry<'a> {
     pub fn record(&self) -> Result<Option<Record>, Rejection> {
         match self.body {
             Body::Seal { .. } => Ok(None),
-            Body::Record { bytes, .. } => serde_json::from_slice(bytes).map_err(Rejection::malformed),
+            Body::Record { bytes, .. } => crate::seal::parse_record(bytes).map(Some),
         }
     }
 

@@ -22,7 +22,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    fn tagged(self, message: &[u8]) -> Vec<u8> {
+    pub(crate) fn tagged(self, message: &[u8]) -> Vec<u8> {
         let tag: &[u8] = match self {
             Self::Seal => b"interlock seal v1\0",
             Self::Amendment => b"interlock amendment v1\0",

@@ -14,6 +14,7 @@ pub mod control;
 mod decision;
 mod digest;
 pub mod entry;
+pub mod export;
 pub mod halt;
 mod hex;
 pub mod host;

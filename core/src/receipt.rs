@@ -4,11 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ActionId, Digest, Millis, Rejection,
+    action::{self, Action, Chain, State},
     checkpoint::{Checkpoint, CheckpointError},
     control::Control,
-    entry::{Body, Entry},
+    entry::{Body, Entry, FORMAT},
     merkle,
-    record::Record,
+    record::{Lapse, Record},
     seal::{Seal, Signed},
 };
 
@@ -20,6 +21,8 @@ pub enum ReceiptError {
     Checkpoint(#[from] CheckpointError),
     #[error("entry {0} of the receipt is not in the checkpoint's tree")]
     NotIncluded(u64),
+    #[error("entry {index} of the receipt does not follow from those before it: {cause}")]
+    Story { index: u64, cause: Rejection },
     #[error("the receipt holds no entry of its action")]
     Empty,
 }
@@ -58,6 +61,8 @@ pub struct Proven {
     pub checkpoint: Checkpoint,
     /// It follows the roster alone.
     pub control: Control,
+    /// Where the action stood after the last of these records.
+    pub state: State,
     /// The index, time and content of each of the action's records.
     pub records: Vec<(u64, Millis, Record)>,
     /// The hashes by which later records name them, in the same order.
@@ -67,8 +72,11 @@ pub struct Proven {
 impl Receipt {
     /// Verifies the receipt against an origin that was obtained separately. Every key follows from that origin.
     pub fn verify(&self, origin: &str) -> Result<Proven, ReceiptError> {
+        if self.v != FORMAT {
+            return Err(Rejection::malformed(format_args!("receipt format {} needs a newer Interlock", self.v)).into());
+        }
         let (mut control, mut records, mut previous) = (None, Vec::new(), None);
-        let mut hashes = Vec::new();
+        let (mut hashes, mut action) = (Vec::new(), None);
         for evidence in &self.evidence {
             let entry = Entry::parse(evidence.record.line.as_bytes())?;
             let Body::Record { bytes, seal_index } = entry.body else { return Err(Rejection::NotSealed.into()) };
@@ -78,6 +86,8 @@ impl Receipt {
             let mut current = control.take().map_or_else(|| Control::before(origin, bytes), Ok)?;
             let signed = evidence.open(bytes, seal_index, &current)?;
             if signed.record().action() == Some(self.action) {
+                let after = retell(action.as_ref(), &signed, &mut current, entry.time);
+                action = Some(after.map_err(|cause| ReceiptError::Story { index: entry.index, cause })?);
                 hashes.push(signed.hash);
                 records.push((entry.index, entry.time, signed.record));
             } else {
@@ -85,12 +95,24 @@ impl Receipt {
             }
             control = Some(current);
         }
-        let control = control.filter(|_| !records.is_empty()).ok_or(ReceiptError::Empty)?;
+        let (control, action) = control.zip(action).ok_or(ReceiptError::Empty)?;
         let checkpoint = control.open_checkpoint(&self.checkpoint)?;
         let mut lines = self.evidence.iter().flat_map(|evidence| [&evidence.seal, &evidence.record]);
         lines.try_for_each(|line| line.check(&checkpoint))?;
-        Ok(Proven { checkpoint, control, records, hashes })
+        Ok(Proven { checkpoint, control, state: action.state, records, hashes })
     }
+}
+
+/// The Ledger's own [`action::step`], taking on trust what rests on control records other than the roster.
+fn retell(before: Option<&Action>, signed: &Signed, control: &mut Control, time: Millis) -> Result<Action, Rejection> {
+    match (before, signed.record()) {
+        (Some(before), Record::Lapse(Lapse { halted: true, .. })) if before.state.is_waiting() => {
+            return Ok(Action { state: State::Denied, due: None, chain: Chain::default(), ..before.clone() });
+        }
+        (_, Record::Decision(decision)) => control.assume(decision.basis),
+        _ => (),
+    }
+    action::step(before, signed, control, time)
 }
 
 impl Evidence {

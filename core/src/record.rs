@@ -128,6 +128,23 @@ impl Record {
     pub fn encode(&self) -> Bytes {
         crate::json(self).into()
     }
+
+    /// Serde buffers a tagged enum whole before it reads it. The common kinds, as we write them, need not be.
+    pub fn decode(text: &str) -> serde_json::Result<Self> {
+        use serde_json::from_str;
+        let tagged = text.strip_prefix(r#"{"kind":""#).and_then(|rest| rest.split_once(r#"",""#));
+        let (kind, fields) = tagged.unwrap_or_default();
+        let untagged = || [r#"{""#, fields].concat();
+        match kind {
+            "intent" => from_str(&untagged()).map(Self::Intent),
+            "decision" => from_str(&untagged()).map(Self::Decision),
+            "claim" => from_str(&untagged()).map(Self::Claim),
+            "outcome" => from_str(&untagged()).map(Self::Outcome),
+            "reported" => from_str(&untagged()).map(Self::Reported),
+            "release" => from_str(&untagged()).map(Self::Release),
+            _ => from_str(text),
+        }
+    }
 }
 
 /// An agent asked for a call.

@@ -34,18 +34,26 @@ pub struct Seal {
 impl Seal {
     /// Checks a seal's stored bytes against its signature and the roster in force.
     pub fn verify(bytes: &[u8], signature: &Signature, control: &Control) -> Result<Self, Rejection> {
-        let seal: Self = parse_line(bytes)?;
-        if seal.origin != control.origin() {
+        let seal = Self::parse(bytes)?;
+        seal.check(control, || seal.key.signed(Purpose::Seal, bytes, signature)).map(|()| seal)
+    }
+
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, Rejection> {
+        serde_json::from_str(one_line(bytes)?).map_err(Rejection::malformed)
+    }
+
+    pub(crate) fn check(&self, control: &Control, is_signed: impl FnOnce() -> bool) -> Result<(), Rejection> {
+        if self.origin != control.origin() {
             return Err(Rejection::OtherLedger);
         }
-        seal.check_key(control)?;
-        if !seal.key.signed(Purpose::Seal, bytes, signature) {
+        self.check_key(control)?;
+        if !is_signed() {
             return Err(Rejection::BadSignature);
         }
-        if !(1..=BATCH_RECORDS as u64).contains(&seal.size) {
+        if !(1..=BATCH_RECORDS as u64).contains(&self.size) {
             return Err(Rejection::malformed(format_args!("a seal covers 1 to {BATCH_RECORDS} records")));
         }
-        Ok(seal)
+        Ok(())
     }
 
     pub fn check_key(&self, control: &Control) -> Result<(), Rejection> {
@@ -60,14 +68,18 @@ impl Seal {
 
     /// Parses a record that this seal is known to cover.
     pub(crate) fn read(&self, bytes: &[u8]) -> Result<Record, Rejection> {
-        let record: Record = parse_line(bytes)?;
+        let record = parse_record(bytes)?;
+        self.check_kind(&record).map(|()| record)
+    }
+
+    pub(crate) fn check_kind(&self, record: &Record) -> Result<(), Rejection> {
         if record.author() != self.author {
             return Err(Rejection::NotItsKind(self.author));
         }
         if record.is_control() && self.size != 1 {
             return Err(Rejection::malformed("a control record is sealed alone"));
         }
-        Ok(record)
+        Ok(())
     }
 }
 
@@ -156,10 +168,14 @@ impl Signed {
     }
 }
 
-/// Parses bytes that will stand verbatim inside a line of the log, so they may neither break nor pad that line.
-fn parse_line<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Rejection> {
+pub(crate) fn parse_record(bytes: &[u8]) -> Result<Record, Rejection> {
+    Record::decode(one_line(bytes)?).map_err(Rejection::malformed)
+}
+
+/// These bytes will stand verbatim inside a line of the log, so they may neither break nor pad that line.
+fn one_line(bytes: &[u8]) -> Result<&str, Rejection> {
     if !bytes.starts_with(b"{") || !bytes.ends_with(b"}") || bytes.contains(&b'\n') || bytes.contains(&b'\r') {
         return Err(Rejection::malformed("not one JSON object on one line"));
     }
-    serde_json::from_str(str::from_utf8(bytes).map_err(Rejection::malformed)?).map_err(Rejection::malformed)
+    str::from_utf8(bytes).map_err(Rejection::malformed)
 }

@@ -9,7 +9,10 @@ mod backup;
 mod book;
 mod brake;
 mod budgets;
+mod export;
 mod files;
+#[cfg(test)]
+mod fixture;
 mod inbox;
 mod proofs;
 mod reader;

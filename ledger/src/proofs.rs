@@ -5,10 +5,10 @@ use std::ops::Range;
 use bytes::Bytes;
 use interlock_core::{
     ActionId, Digest, Rejection,
+    control::Control,
     entry::{Body, Entry, FORMAT, batch_leaves},
     merkle::{self, Frontier, leaf_hash},
     receipt::{Evidence, Included, Receipt},
-    record::{Amendment, Record, Subject},
     seal::{Seal, Sealed},
 };
 
@@ -37,19 +37,17 @@ pub fn sealed_alone(store: &Store, index: u64) -> Result<Sealed> {
     Ok(Sealed { seal: Bytes::copy_from_slice(bytes), signature, records: vec![Bytes::copy_from_slice(record)] })
 }
 
-/// Proves `entries`, and the roster chain, under a signed checkpoint of `size` entries.
+/// Proves `entries`, and the roster chain, under a signed checkpoint of `size` entries, which `control` must not lag.
 pub fn receipt(
     store: &Store,
+    control: &Control,
     action: ActionId,
     mut entries: Vec<u64>,
     size: u64,
     checkpoint: String,
 ) -> Result<Receipt> {
-    for index in store.controls()? {
-        let record = Entry::parse(store.line(index)?.as_bytes())?.record()?;
-        if matches!(record, Some(Record::Amendment(Amendment { subject: Subject::Roster, .. }))) {
-            entries.push(index);
-        }
+    for &position in control.roster_positions() {
+        entries.push(store.control(position)?.ok_or(Rejection::NotSealed)?);
     }
     entries.sort_unstable();
     let evidence = entries.into_iter().filter(|&index| index < size).map(|index| evidence(store, index, size));

@@ -16,6 +16,7 @@ use interlock_core::{
 use interlock_proto::{
     Accounts, AccountsRequest, Action, ActionList, AppendReply, AppendRequest, ApprovalRequest, BackupPiece,
     BackupRequest, Batch, Charges, CheckpointRequest, ControlRecord, DecidedCalls, DecidedCallsRequest, Entries,
+    ExportPage, ExportRequest,
     FollowControlRequest, InboxQuery, LedgerActionRequest, LedgerListRequest, LedgerUnknownQuery, OpenClaimsQuery,
     Overruns, ReceiptFile, Reopening, RequestList, Scope, SignedCheckpoint, SpentGrant, SpentQuery, TailRequest,
     UnknownList, ledger_server::Ledger,
@@ -26,6 +27,7 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::{
     book::Checked,
     budgets::Budgets,
+    export,
     inbox::Inbox,
     proofs,
     reader::Pool,
@@ -51,6 +53,7 @@ impl Ledger for Service {
     type TailStream = Stream<Entries>;
     type ListDecidedCallsStream = Stream<DecidedCalls>;
     type BackupStream = Stream<BackupPiece>;
+    type ExportStream = Stream<ExportPage>;
     type ListAccountsStream = Stream<Accounts>;
 
     async fn append(&self, request: Request<Streaming<AppendRequest>>) -> Reply<Self::AppendStream> {
@@ -159,9 +162,10 @@ impl Ledger for Service {
 
     async fn get_open_claim(&self, request: Request<LedgerActionRequest>) -> Reply<ReceiptFile> {
         let (id, (size, checkpoint)) = (action_id(&request.get_ref().action)?, self.checkpoint());
+        let control = self.writer.published.control().now();
         let receipt = self.readers.read(move |store| {
             let open = store.action(id)?.filter(|stored| stored.action.open_claim().is_some());
-            open.map(|stored| proofs::receipt(store, id, stored.entries, size, checkpoint)).transpose()
+            open.map(|stored| proofs::receipt(store, &control, id, stored.entries, size, checkpoint)).transpose()
         });
         Ok(Response::new(ReceiptFile { json: interlock_core::json(&receipt.await?.ok_or_else(|| not_found(id))?) }))
     }
@@ -218,10 +222,11 @@ impl Ledger for Service {
 
     async fn get_receipt(&self, request: Request<LedgerActionRequest>) -> Reply<ReceiptFile> {
         let (Lookup { viewer, id, .. }, (size, checkpoint)) = (self.lookup(&request)?, self.checkpoint());
+        let control = self.writer.published.control().now();
         let receipt = self.readers.read(move |store| {
             viewer
                 .find(store, id)?
-                .map(|stored| proofs::receipt(store, id, stored.entries, size, checkpoint))
+                .map(|stored| proofs::receipt(store, &control, id, stored.entries, size, checkpoint))
                 .transpose()
         });
         Ok(Response::new(ReceiptFile { json: interlock_core::json(&receipt.await?.ok_or_else(|| not_found(id))?) }))
@@ -248,6 +253,14 @@ impl Ledger for Service {
             Ok(Some((Entries { lines }, (next, tree, readers))))
         });
         Ok(Response::new(self.node.shutdown.bound(pages)))
+    }
+
+    async fn export(&self, request: Request<ExportRequest>) -> Reply<Self::ExportStream> {
+        if !matches!(self.viewer(&request, None)?, Viewer::Auditor) {
+            return Err(Status::permission_denied("only auditors export payloads; leave out --payloads"));
+        }
+        let size = self.writer.published.tree.borrow().0;
+        Ok(Response::new(self.node.shutdown.bound(export::pages(self.readers.clone(), size))))
     }
 
     async fn get_checkpoint(&self, _: Request<CheckpointRequest>) -> Reply<SignedCheckpoint> {

@@ -64,6 +64,7 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/interlock.v1.Ledger/GetReceipt" => &[OBSERVER, Person],
         "/interlock.v1.Ledger/ListDecidedCalls" => &[Person],
         "/interlock.v1.Ledger/Backup" => &[Person],
+        "/interlock.v1.Ledger/Export" => &[Person],
         "/interlock.v1.Ledger/ListAccounts" => &[Person],
         "/interlock.v1.Ledger/CheckCharges" => &[GOVERNOR],
         "/interlock.v1.Ledger/Prove" => &[GOVERNOR, EXECUTOR],

@@ -1,6 +1,8 @@
 //! `interlock ledger`.
 
 mod backup;
+mod export;
+mod pipeline;
 mod reader;
 mod restore;
 mod row;
@@ -25,7 +27,7 @@ pub enum Command {
     /// Show one action with its payloads, and verify its receipt
     Show(show::Options),
     /// Print every entry, as JSON Lines
-    Export,
+    Export(export::Options),
     /// Print a signed checkpoint of the ledger as it is now
     Checkpoint,
     /// Print the key with which an export or a receipt can be verified anywhere
@@ -51,7 +53,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     match command {
         Command::Tail(options) => tail::run(global, options).await,
         Command::Show(options) => show::run(global, options).await,
-        Command::Export => export(&reader(global)?).await,
+        Command::Export(options) => export::run(&reader(global)?, options).await,
         Command::Checkpoint => checkpoint(global).await,
         Command::Backup { file } => backup::run(global, &file).await,
         Command::Restore(options) => return restore::run(global, options),
@@ -62,14 +64,6 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Verify(options) => verify::run(global, options).await,
     }?;
     Ok(Exit::Done)
-}
-
-async fn export(reader: &Reader) -> Result<()> {
-    let mut lines = reader.lines(0, false).await?;
-    while let Some(batch) = lines.next().await?
-        && print_stored(&batch)?
-    {}
-    Ok(())
 }
 
 async fn checkpoint(global: &Global) -> Result<()> {

@@ -8,8 +8,8 @@ use interlock_core::{
     roster::Role,
 };
 use interlock_proto::{
-    Action, ActionList, CheckpointRequest, Entries, LedgerActionRequest, LedgerListRequest, TailRequest,
-    ledger_client::LedgerClient,
+    Action, ActionList, CheckpointRequest, Entries, ExportPage, ExportRequest, LedgerActionRequest, LedgerListRequest,
+    TailRequest, ledger_client::LedgerClient,
 };
 use interlock_runtime::{client, client::Remote};
 use tonic::{Response, Status, Streaming, transport::Channel};
@@ -69,6 +69,15 @@ impl Reader {
     pub async fn lines(&self, from: u64, follow: bool) -> Result<Lines> {
         let stream = self.answer(self.client.clone().tail(TailRequest { from, follow }).await)?;
         Ok(Lines { remote: self.remote.clone(), stream })
+    }
+
+    /// Hands over the log with its payloads, a page at a time, for as long as `take` wants more.
+    pub async fn export(&self, take: impl Fn(&str) -> Result<bool>) -> Result<()> {
+        let mut pages = self.answer(self.client.clone().export(ExportRequest {}).await)?;
+        while let Some(ExportPage { text }) = pages.message().await.map_err(|status| self.remote.explain(status))?
+            && take(&text)?
+        {}
+        Ok(())
     }
 
     pub async fn control(&self) -> Result<Control> {

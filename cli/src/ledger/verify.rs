@@ -6,24 +6,33 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use indicatif::{ProgressBar, ProgressFinish};
 use interlock_core::{
     Rejection,
     audit::{Audit, Summary},
     checkpoint::{LedgerKey, Note},
     control::Control,
-    limits::{MESSAGE_BYTES, NOTE_BYTES},
+    limits::{BATCH_BYTES, MESSAGE_BYTES, NOTE_BYTES},
     receipt::{Receipt, ReceiptError},
     roster::Role,
 };
 use serde_json::{Value, json};
 
-use super::Reader;
+use super::{Reader, pipeline::Pipeline};
 use crate::{
     Global,
     error::{Error, Result},
     input::{self, BOM},
     terminal,
 };
+
+/// What only the whole log can show.
+const NOT_IN_A_RECEIPT: [&str; 4] = [
+    "that no later record of the action, and no later roster, exists",
+    "that no halt was in force",
+    "that the constitution and the tool were those that the decision names",
+    "that the rules, the budgets and the tool asked for no more than the decision says",
+];
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -57,39 +66,54 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         return report_log(global, &trust, &summary);
     };
     let failed = |cause: io::Error| Error::file(&path, cause);
-    let mut file = BufReader::new(File::open(&path).map_err(failed)?);
-    let first = next_line(&mut file).map_err(failed)?.unwrap_or_default();
+    let file = File::open(&path).map_err(failed)?;
+    let bar = progress(file.metadata().map_err(failed)?.len());
+    let (mut file, mut first) = (BufReader::with_capacity(BATCH_BYTES, bar.wrap_read(file)), Vec::new());
+    while first.trim_ascii().is_empty() && add_line(&mut file, &mut first).map_err(failed)? {}
     let first = first.strip_prefix(BOM.as_bytes()).unwrap_or(&first);
-    let whole = first.chain(b"\n".as_slice()).chain(file);
-    match starts_a_receipt(first) {
-        true => verify_receipt(global, &trust, &input::read_from(whole, MESSAGE_BYTES).map_err(failed)?),
-        false => report_log(global, &trust, &trust.verify_log(&path, whole)?),
+    let whole = first.chain(file);
+    if starts_a_receipt(first) {
+        bar.finish_and_clear();
+        return verify_receipt(global, &trust, &input::read_from(whole, MESSAGE_BYTES).map_err(failed)?);
     }
+    let summary = trust.verify_log(&path, whole);
+    bar.finish_and_clear();
+    report_log(global, &trust, &summary?)
 }
 
 impl Trust {
     /// Verifies JSON Lines. `path` only labels errors.
     pub fn verify_log(&self, path: &Path, mut log: impl BufRead) -> Result<Summary> {
-        let mut audit = Audit::new(&self.origin, self.checkpoints.clone());
-        while let Some(line) = next_line(&mut log).map_err(|cause| Error::file(path, cause))? {
-            audit.push(&line)?;
+        let (mut pipeline, mut goes_on) = (self.pipeline(), true);
+        while goes_on {
+            let mut lines = Vec::with_capacity(BATCH_BYTES + NOTE_BYTES);
+            while goes_on && lines.len() < BATCH_BYTES {
+                goes_on = add_line(&mut log, &mut lines).map_err(|cause| Error::file(path, cause))?;
+            }
+            pipeline.feed(lines)?;
         }
-        self.finish(audit)
+        self.finish(pipeline)
     }
 
     /// Verifies the whole live ledger, and trusts its latest checkpoint from then on.
     pub async fn verify_live(&mut self, reader: &Reader) -> Result<Summary> {
-        self.checkpoints.push(Note::new(reader.note().await?)?);
-        let (mut audit, mut lines) =
-            (Audit::new(&self.origin, self.checkpoints.clone()), reader.lines(0, false).await?);
+        let latest = Note::new(reader.note().await?)?;
+        let bar = progress(latest.claim.size);
+        self.checkpoints.push(latest);
+        let (mut pipeline, mut lines) = (self.pipeline(), reader.lines(0, false).await?);
         while let Some(batch) = lines.next().await? {
-            batch.iter().try_for_each(|line| audit.push(line.as_bytes()))?;
+            pipeline.feed(batch.join("\n").into())?;
+            bar.inc(batch.len() as u64);
         }
-        self.finish(audit)
+        self.finish(pipeline)
     }
 
-    fn finish(&self, audit: Audit) -> Result<Summary> {
-        let summary = audit.finish()?;
+    fn pipeline(&self) -> Pipeline {
+        Pipeline::new(Audit::new(&self.origin, self.checkpoints.clone()))
+    }
+
+    fn finish(&self, pipeline: Pipeline) -> Result<Summary> {
+        let summary = pipeline.finish()?;
         self.check_key(&summary.control).map(|()| summary)
     }
 
@@ -101,12 +125,18 @@ impl Trust {
     }
 }
 
-fn report_log(global: &Global, trust: &Trust, Summary { entries, actions, root, .. }: &Summary) -> Result<()> {
+/// It is drawn on stderr, and only if that is a terminal.
+fn progress(length: u64) -> ProgressBar {
+    ProgressBar::new(length).with_finish(ProgressFinish::AndClear)
+}
+
+fn report_log(global: &Global, trust: &Trust, summary: &Summary) -> Result<()> {
+    let Summary { entries, actions, root, payloads, absent_payloads, .. } = summary;
     let covered = trust.checkpoints.iter().map(|note| note.claim.size).max();
     if global.json {
         return Ok(terminal::print_json(&json!({
             "verified": true, "origin": trust.origin, "entries": entries, "actions": actions, "root": root,
-            "checkpoint_size": covered,
+            "checkpoint_size": covered, "payloads": payloads, "absent_payloads": absent_payloads,
         }))?);
     }
     let extent = match covered {
@@ -114,7 +144,11 @@ fn report_log(global: &Global, trust: &Trust, Summary { entries, actions, root, 
         Some(size) => format!("A signed checkpoint covers the first {size}."),
         None => "Without --checkpoint, a missing end or a changed time would not show.".into(),
     };
-    Ok(terminal::print(format_args!("Verified {entries} entries and {actions} actions. {extent}"))?)
+    terminal::print(format_args!("Verified {entries} entries and {actions} actions. {extent}"))?;
+    if *payloads > 0 {
+        terminal::print(format_args!("{payloads} payloads match their digests, and {absent_payloads} are absent."))?;
+    }
+    Ok(())
 }
 
 fn verify_receipt(global: &Global, trust: &Trust, text: &str) -> Result<()> {
@@ -129,13 +163,17 @@ fn verify_receipt(global: &Global, trust: &Trust, text: &str) -> Result<()> {
         let records: Vec<_> = proven.records.iter().map(|(_, _, record)| record).collect();
         return Ok(terminal::print_json(&json!({
             "verified": true, "origin": trust.origin, "action": receipt.action, "records": records,
-            "checkpoint_size": proven.checkpoint.size,
+            "checkpoint_size": proven.checkpoint.size, "state": proven.state, "not_shown": NOT_IN_A_RECEIPT,
         }))?);
     }
     let rows = super::row::Rows::for_stdout();
     let own = receipt.evidence.iter().map(|evidence| rows.render(&evidence.record.line));
     terminal::write(&own.collect::<Result<String>>()?)?;
-    Ok(terminal::print(format_args!("Verified the receipt of action {}.", receipt.action))?)
+    terminal::print(format_args!(
+        "Verified the receipt of action {}, which it shows as {}.",
+        receipt.action, proven.state
+    ))?;
+    Ok(terminal::print(format_args!("A receipt cannot show:\n- {}", NOT_IN_A_RECEIPT.join("\n- ")))?)
 }
 
 /// A receipt is one JSON object, on one line or laid out over many.
@@ -144,19 +182,12 @@ fn starts_a_receipt(first_line: &[u8]) -> bool {
         || serde_json::from_slice::<Value>(first_line).is_ok_and(|object| object.get("evidence").is_some())
 }
 
-/// The next line that is not empty, without its line end.
-pub fn next_line(source: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
-    let mut line = Vec::new();
-    while line.is_empty() {
-        match source.take(MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line)? {
-            0 => return Ok(None),
-            1..=MESSAGE_BYTES => (),
-            _ => return Err(io::Error::other(format!("a line is longer than the limit of {MESSAGE_BYTES} bytes"))),
-        }
-        line.pop_if(|byte| *byte == b'\n');
-        line.pop_if(|byte| *byte == b'\r');
+/// Appends the next line with its line end, and says whether there was one.
+pub fn add_line(source: &mut impl BufRead, lines: &mut Vec<u8>) -> io::Result<bool> {
+    match source.take(MESSAGE_BYTES as u64 + 1).read_until(b'\n', lines)? {
+        length @ 0..=MESSAGE_BYTES => Ok(length > 0),
+        _ => Err(io::Error::other(format!("a line is longer than the limit of {MESSAGE_BYTES} bytes"))),
     }
-    Ok(Some(line))
 }
 
 pub fn read_key(given: &str) -> Result<LedgerKey> {
