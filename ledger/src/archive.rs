@@ -113,7 +113,8 @@ impl Archive {
     /// Unverified, and under the checkpoint `note`.
     pub fn receipt(&self, action: ActionId, note: Note) -> Result<Option<Receipt>, Error> {
         self.with(|store| {
-            let prove = |entries| proofs::receipt(store, action, entries, note.claim.size, note.text);
+            let book = Book::recover(Store::open(&self.path)?, &note.claim.origin)?;
+            let prove = |entries| proofs::receipt(store, book.control(), action, entries, note.claim.size, note.text);
             store.action(action)?.map(|stored| stored.entries).map(prove).transpose()
         })
     }

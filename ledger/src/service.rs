@@ -16,10 +16,9 @@ use interlock_core::{
 use interlock_proto::{
     Accounts, AccountsRequest, Action, ActionList, AppendReply, AppendRequest, ApprovalRequest, BackupPiece,
     BackupRequest, Batch, Charges, CheckpointRequest, ControlRecord, DecidedCalls, DecidedCallsRequest, Entries,
-    ExportPage, ExportRequest,
-    FollowControlRequest, InboxQuery, LedgerActionRequest, LedgerListRequest, LedgerUnknownQuery, OpenClaimsQuery,
-    Overruns, ReceiptFile, Reopening, RequestList, Scope, SignedCheckpoint, SpentGrant, SpentQuery, TailRequest,
-    UnknownList, ledger_server::Ledger,
+    ExportPage, ExportRequest, FollowControlRequest, InboxQuery, LedgerActionRequest, LedgerListRequest,
+    LedgerUnknownQuery, OpenClaimsQuery, Overruns, ReceiptFile, Reopening, RequestList, Scope, SignedCheckpoint,
+    SpentGrant, SpentQuery, TailRequest, UnknownList, ledger_server::Ledger,
 };
 use interlock_runtime::{Stream, access::caller, batch::offload, fresh, node::Node, replies, trace::Stage};
 use tonic::{Request, Response, Status, Streaming};

@@ -68,8 +68,8 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     let failed = |cause: io::Error| Error::file(&path, cause);
     let file = File::open(&path).map_err(failed)?;
     let bar = progress(file.metadata().map_err(failed)?.len());
-    let (mut file, mut first) = (BufReader::with_capacity(BATCH_BYTES, bar.wrap_read(file)), Vec::new());
-    while first.trim_ascii().is_empty() && add_line(&mut file, &mut first).map_err(failed)? {}
+    let mut file = BufReader::with_capacity(BATCH_BYTES, bar.wrap_read(file));
+    let first = next_line(&mut file).map_err(failed)?;
     let first = first.strip_prefix(BOM.as_bytes()).unwrap_or(&first);
     let whole = first.chain(file);
     if starts_a_receipt(first) {
@@ -182,8 +182,17 @@ fn starts_a_receipt(first_line: &[u8]) -> bool {
         || serde_json::from_slice::<Value>(first_line).is_ok_and(|object| object.get("evidence").is_some())
 }
 
+/// The next line that is not blank, with its line end. It is empty if there is none.
+pub fn next_line(source: &mut impl BufRead) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    while add_line(source, &mut line)? && line.trim_ascii().is_empty() {
+        line.clear();
+    }
+    Ok(line)
+}
+
 /// Appends the next line with its line end, and says whether there was one.
-pub fn add_line(source: &mut impl BufRead, lines: &mut Vec<u8>) -> io::Result<bool> {
+fn add_line(source: &mut impl BufRead, lines: &mut Vec<u8>) -> io::Result<bool> {
     match source.take(MESSAGE_BYTES as u64 + 1).read_until(b'\n', lines)? {
         length @ 0..=MESSAGE_BYTES => Ok(length > 0),
         _ => Err(io::Error::other(format!("a line is longer than the limit of {MESSAGE_BYTES} bytes"))),

@@ -79,8 +79,7 @@ fn open(path: &Path) -> Result<BufReader<File>> {
 fn first(path: &Path, subject: Subject) -> Result<String> {
     let mut file = open(path)?;
     for _ in 0..4 {
-        let line =
-            crate::ledger::verify::next_line(&mut file).map_err(|cause| Error::file(path, cause))?.unwrap_or_default();
+        let line = crate::ledger::verify::next_line(&mut file).map_err(|cause| Error::file(path, cause))?;
         let record = Entry::parse(&line).and_then(|entry| entry.record()).map_err(|cause| Error::file(path, cause))?;
         if let Some(Record::Amendment(amendment)) = record
             && amendment.subject == subject
