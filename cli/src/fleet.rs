@@ -3,7 +3,7 @@
 use std::{
     ffi::OsString,
     fs::{File, TryLockError},
-    os::unix::fs::OpenOptionsExt as _,
+    os::unix::fs::{MetadataExt as _, OpenOptionsExt as _},
     path::PathBuf,
     process::Stdio,
     time::{Duration, Instant},
@@ -92,7 +92,7 @@ impl Fleet {
                 process: None,
             }
         };
-        let parts = START_ORDER.into_iter().zip(first_uid(&caller.config.origin)..);
+        let parts = START_ORDER.into_iter().zip(first_uid(home, &caller.config.origin)..);
         let members =
             parts.filter(|&(part, _)| part != Part::Notifier || notify::is_configured(home)).map(member).collect();
         Ok(Self { members, caller, home: home.clone(), _lock: lock })
@@ -248,7 +248,14 @@ fn lock(home: &Home) -> Result<File> {
     }
 }
 
-fn first_uid(origin: &str) -> u32 {
+/// A home keeps the block that it has, whose first uid is the Ledger's: a restore can change the origin.
+fn first_uid(home: &Home, origin: &str) -> u32 {
+    if let Ok(uid) = home.daemon_dir(Role::Ledger).metadata().map(|dir| dir.uid())
+        && UIDS.contains(&uid)
+        && (uid - UIDS.start).is_multiple_of(UID_BLOCK)
+    {
+        return uid;
+    }
     let [a, b, c, d, ..] = Digest::of(origin).0;
     UIDS.start + u32::from_be_bytes([a, b, c, d]) % (UIDS.len() as u32 / UID_BLOCK) * UID_BLOCK
 }

@@ -42,3 +42,26 @@ fn daemon_that_cannot_start_fails_up_with_its_error() {
     assert!(error.starts_with("error: the Executor could not start") && error.contains("tools.yaml:2"), "{error}");
     assert_eq!((ran.code, ran.stdout.as_str(), desk.pids().len()), (1, "", 0));
 }
+
+/// What tools have written, and what the operator has opened to them, goes by their uid.
+#[test]
+fn uids_outlast_a_new_origin() {
+    let desk = Desk::new();
+    let uids = || -> Vec<_> {
+        desk.json("status")["daemons"].as_array().unwrap().iter().map(|it| it["uid"].as_u64().unwrap()).collect()
+    };
+    let up = desk.up();
+    let before = uids();
+    desk.ok("ledger backup b.db");
+    desk.count_words();
+    drop(up);
+    desk.fails("ledger restore b.db --decision d.json", 4, "older than the ledger");
+    desk.ok("ledger sign-restore d.json --yes");
+    desk.ok("ledger restore b.db --decision d.json");
+
+    let mut up = desk.spawn("up");
+    assert!(up.lines().next().unwrap().contains("ready"));
+    desk.ok("resume --yes");
+    wait_until(|| desk.run(r#"call word_count {"text":"one"}"#).code == 0);
+    assert_eq!(uids(), before);
+}
