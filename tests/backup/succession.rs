@@ -5,10 +5,13 @@ use std::{fs, process::Command};
 use interlock_core::{Rejection, roster::Role};
 use serde_json::{Value, json};
 
-use crate::harness::{
-    CONSTITUTION, Gate, PAY, TOOLS, eventually, interlock,
-    mcp::{SESSIONS, Upstream, servers},
-    run,
+use crate::{
+    harness::{
+        CONSTITUTION, Gate, PAY, TOOLS, eventually, interlock,
+        mcp::{SESSIONS, Upstream, servers},
+        run,
+    },
+    notices::hook::{Hook, Notifier, set},
 };
 
 const RESTORE: &str = "ledger restore ledger.backup --decision decision.json";
@@ -231,4 +234,20 @@ async fn restore_that_was_cut_short_starts_no_ledger_and_can_be_run_again() {
     gate.outlive_a_backup().await;
     gate.succeed().await;
     gate.resume_everything().await;
+}
+
+#[tokio::test]
+async fn notifier_reads_the_new_log_from_its_start() {
+    let (mut gate, hook) = (Gate::standard().await, Hook::start());
+    set(&gate, &hook.url).await.exits(0);
+    let notifier = Notifier::start(&gate).await;
+    notifier.stop().await;
+    gate.outlive_a_backup().await;
+    gate.succeed().await;
+    let _notifier = Notifier::start(&gate).await;
+    let halt = gate.forge().await.control.roster().predecessor.as_ref().unwrap().halt;
+    gate.run_line("halt --agent bob").await.exits(0);
+    let is_bobs = |notice: &Value| notice["halt"]["reach"] == json!({"agent": "bob"});
+    eventually("a later halt is told", async || hook.notices().iter().any(is_bobs).then_some(())).await;
+    assert_eq!(hook.notices()[0]["halt"]["id"], json!(halt));
 }

@@ -45,6 +45,8 @@ const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// It is saved whole, so an older copy only ever repeats notices.
 #[derive(Serialize, Deserialize)]
 struct State {
+    /// The log whose entries the rest counts. Without it, the present one.
+    origin: Option<String>,
     watch: Watch,
     outbox: Outbox,
 }
@@ -72,7 +74,7 @@ pub fn run(home: Home) -> Result<Exit> {
         let shutdown = Shutdown::on_signal()?;
         tokio::spawn(supervisor.clone().keep_alive());
         let state = tokio::select! {
-            state = load(&home) => state?.into(),
+            state = load(&home, &origin) => state?.into(),
             () = shutdown.wait() => return Ok(Exit::Done),
         };
         let notifier = Notifier { home, origin, state, is_saved: false.into(), news: Notify::new() };
@@ -109,7 +111,7 @@ impl Notifier {
             let entries: Vec<_> = entries.collect::<Result<_, Rejection>>().or(Err(Error::Unreadable(Role::Ledger)))?;
             let resumes = entries.iter().any(|(.., record)| matches!(record, Some(Record::Resume(_))));
             let halts = if resumes { caller.control().await?.halts().clone() } else { Halts::default() };
-            let State { watch, outbox } = &mut *self.state.borrow_mut();
+            let State { watch, outbox, .. } = &mut *self.state.borrow_mut();
             for (index, time, record) in entries {
                 if let Some(notice) = record.and_then(|record| watch.read(index, time, record, &halts)) {
                     outbox.push(notice);
@@ -182,16 +184,24 @@ impl Notifier {
     }
 }
 
-async fn load(home: &Home) -> Result<State> {
+async fn load(home: &Home, origin: &str) -> Result<State> {
     let path = state_file(home);
-    match fs::read(&path) {
-        Ok(saved) => serde_json::from_slice(&saved)
-            .map_err(|cause| Error::file(&path, format_args!("{cause}; remove the file to begin at the present"))),
-        Err(cause) if cause.kind() == ErrorKind::NotFound => {
-            Ok(State { watch: persist(async || present(home).await).await, outbox: Outbox::default() })
+    let (watch, outbox) = match fs::read(&path) {
+        Ok(saved) => {
+            let broken = |cause| Error::file(&path, format_args!("{cause}; remove the file to begin at the present"));
+            let saved: State = serde_json::from_slice(&saved).map_err(broken)?;
+            match saved.origin.is_none_or(|saved| saved == origin) {
+                true => (saved.watch, saved.outbox),
+                // A restore has started a new log, and all of it is news.
+                false => (Watch::begin(0, &Halts::default()), Outbox::default()),
+            }
         }
-        Err(cause) => Err(Error::file(&path, cause)),
-    }
+        Err(cause) if cause.kind() == ErrorKind::NotFound => {
+            (persist(async || present(home).await).await, Outbox::default())
+        }
+        Err(cause) => return Err(Error::file(&path, cause)),
+    };
+    Ok(State { origin: Some(origin.into()), watch, outbox })
 }
 
 async fn present(home: &Home) -> Result<Watch> {
