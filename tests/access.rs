@@ -63,6 +63,7 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Ledger/ListAccounts", &[PERSON]),
     ("/interlock.v1.Ledger/Export", &[PERSON]),
     ("/interlock.v1.Ledger/CheckCharges", &[GOVERNOR]),
+    ("/interlock.v1.Ledger/GetWitnesses", &[PERSON]),
     ("/interlock.v1.Ledger/Prove", &[GOVERNOR, EXECUTOR]),
     ("/interlock.v1.Ledger/Reopen", &[OBSERVER]),
     ("/interlock.v1.Ledger/FindSpent", &[OBSERVER]),

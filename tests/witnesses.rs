@@ -1,5 +1,7 @@
 //! The Governor and the Executor stop when the Ledger goes back on its word, and only then.
 
+mod outside;
+
 use std::{fs, os::unix::process::CommandExt as _, path::PathBuf, process::Command};
 
 use interlock_core::{checkpoint::Note, roster::Role};
@@ -197,4 +199,20 @@ async fn witness_with_a_full_disk_serves_and_keeps_its_checkpoint_later() {
     assert_eq!(gate.agent("alice").call("pay", PAY).await.status, "denied");
     limit("unlimited").await;
     gate.witnessed(Role::Governor).await;
+}
+
+#[tokio::test]
+async fn ledger_that_takes_records_and_gives_no_proof_gets_no_more_until_it_does() {
+    let gate = Gate::standard().await;
+    let (alice, database) = (gate.agent("alice"), rusqlite::Connection::open(gate.home.database()).unwrap());
+    // Every proof in so small a log needs this entry, and no append does.
+    database.execute("UPDATE entries SET idx = -1 WHERE idx = 5", []).unwrap();
+    assert_eq!(alice.call("noop", "").await.status, "done");
+    let refused = async || {
+        let said = format!("{:?}", alice.submit(request("noop", "")).await);
+        said.contains("entry 5 is missing").then_some(())
+    };
+    eventually("calls are refused", refused).await;
+    database.execute("UPDATE entries SET idx = 5 WHERE idx = -1", []).unwrap();
+    assert_eq!(alice.call("pay", PAY).await.status, "done");
 }

@@ -111,7 +111,7 @@ fn become_user(mut home: Home, part: Part, uid: u32) -> Result<Home> {
         return Err(Error::Usage("only root can use --uid".into()));
     }
     // Nothing changes hands in a directory that is not a deployment.
-    home.config()?;
+    let has_witnesses = !home.config()?.witnesses.is_empty();
     let dirs = match part {
         Part::Daemon(Role::Executor) => vec![home.daemon_dir(Role::Executor), home.secrets_dir()],
         Part::Daemon(role) => vec![home.daemon_dir(role)],
@@ -129,7 +129,9 @@ fn become_user(mut home: Home, part: Part, uid: u32) -> Result<Home> {
     }
     if let Some(dir) = home.single_dir() {
         enter(dir).map_err(|cause| Error::file(dir, cause))?;
-        if part == Part::Daemon(Role::Ledger) {
+        // To reach its witnesses, a Ledger needs the system's names and CA store, which it keeps where it can.
+        let is_open = |dir: &Path| dir.metadata().is_ok_and(|dir| dir.permissions().mode() & 0o001 != 0);
+        if part == Part::Daemon(Role::Ledger) && !(has_witnesses && env::current_dir()?.ancestors().all(is_open)) {
             // SQLite opens files by their absolute paths, which may lead through directories closed to this user.
             unistd::chroot(".").map_err(failed("make the home the root directory"))?;
         }

@@ -65,6 +65,8 @@ pub enum Error {
     Unexpected { claim: &'static str, seen: String },
     #[error("{0}")]
     Unverified(&'static str),
+    #[error("the checkpoint carries no valid cosignature of the witness {0}")]
+    NotCosigned(String),
     #[error(transparent)]
     Audit(#[from] AuditError),
     #[error(transparent)]

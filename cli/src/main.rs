@@ -37,6 +37,7 @@ mod terminal;
 mod units;
 mod up;
 mod wait;
+mod witness;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -150,6 +151,8 @@ enum Command {
     Ledger(ledger::Command),
     /// Map a framework's controls to evidence from the ledger, as a self-assessment
     Report(report::Options),
+    /// Cosign other machines' ledgers, as a C2SP witness. It needs no deployment
+    Witness(witness::Options),
 }
 
 fn main() -> ExitCode {
@@ -187,6 +190,7 @@ fn main() -> ExitCode {
         Command::Notify(command) => block_on(notify::run(&global, command)),
         Command::Report(options) => block_on(report::run(&global, options)),
         Command::Ledger(command) => block_on(ledger::run(&global, command)),
+        Command::Witness(options) => block_on(witness::run(&global, options)),
     };
     ExitCode::from(ended.unwrap_or_else(|error| error.report(global.json)) as u8)
 }

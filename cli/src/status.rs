@@ -12,7 +12,7 @@ use crate::{
     caller::Caller,
     error::{Exit, Result},
     halt::standing,
-    ledger::Reader,
+    ledger::{Reader, cosigned},
     terminal::{self, visible},
 };
 
@@ -26,12 +26,15 @@ pub async fn run(global: &Global) -> Result<Exit> {
     let constitution = if ledger_is_up { amend::drift(&global.home(), caller).await } else { None };
     let control = if ledger_is_up { caller.control().await.ok() } else { None };
     let halts = control.as_ref().map(standing::all);
+    let report = if ledger_is_up { Reader::new(caller).witnesses().await.ok() } else { None };
+    let witnesses = report.map(|report| report.witnesses);
     let origin = &caller.config.origin;
     if global.json {
         let daemons: Vec<_> = reports.iter().map(|report| as_json(caller, report)).collect();
         terminal::print_json(&json!({
             "daemons": daemons, "constitution": constitution, "halts": halts,
             "ledger": { "origin": origin, "size": size },
+            "witnesses": witnesses.map(|all| all.iter().map(cosigned::as_json).collect::<Value>()),
         }))?;
     } else {
         reports.iter().try_for_each(|report| terminal::print(visible(&as_line(caller, report))))?;
@@ -40,6 +43,7 @@ pub async fn run(global: &Global) -> Result<Exit> {
             .filter_map(fault)
             .try_for_each(|fault| terminal::print(format_args!("fault: {}", visible(fault))))?;
         size.map_or(Ok(()), |size| terminal::print(format_args!("{size} entries in {origin}")))?;
+        witnesses.iter().flatten().try_for_each(|witness| terminal::print(visible(&cosigned::as_line(witness))))?;
         constitution.and_then(|drift| drift.warning()).map_or(Ok(()), terminal::print)?;
         halts.iter().flatten().try_for_each(terminal::print)?;
     }

@@ -13,7 +13,7 @@ use std::{
 use interlock_core::{limits::CONSTITUTION_BYTES, roster::Role};
 use interlock_executor::tools::{Definitions, Toolbox};
 use interlock_launcher::check_direct;
-use interlock_runtime::home::{Config, Home};
+use interlock_runtime::home::{Config, Home, OutsideWitness};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use serde_json::json;
 
@@ -126,7 +126,10 @@ fn stays_on_loopback(config: &Config, role: Role) -> bool {
         address.parse().map_or(address.starts_with("localhost:"), |address: SocketAddr| address.ip().is_loopback())
     };
     let (own, dialled) = (config.place(role), Role::ALL.iter().map(|&role| &config.place(role).address));
+    let witnesses = config.witnesses.iter().filter(|_| role == Role::Ledger);
+    let witnesses: Vec<_> = witnesses.filter_map(OutsideWitness::address).collect();
     dialled
+        .chain(&witnesses)
         .chain(&own.listen)
         .chain(&own.http)
         .chain(&own.http_listen)
@@ -201,6 +204,8 @@ fn text_of(path: &Path) -> Result<&str> {
 
 #[cfg(test)]
 mod tests {
+    use interlock_core::cosignature::WitnessKey;
+
     use super::{Config, Grants, drop_ins};
 
     fn grants(paths: &[(&str, bool)]) -> Grants {
@@ -229,6 +234,10 @@ mod tests {
         assert_eq!(opened("", "http: '127.0.0.1:2', http_listen: '0.0.0.0:2'"), [true, false, false, false]);
         assert_eq!(opened("", "metrics: '0.0.0.0:2'"), [true, false, false, false]);
         assert_eq!(opened("otlp: collector.example:4317", ""), [true, true, true, false]);
+        let key = WitnessKey::new("w", interlock_runtime::fresh::signing_key().public()).unwrap();
+        let witness = |url| opened(&format!("witnesses: [{{url: '{url}', key: '{key}'}}]"), "");
+        assert_eq!(witness("https://witness.example"), [false, false, true, false]);
+        assert_eq!(witness("http://[::1]:7420/"), [false; 4]);
     }
 
     #[test]

@@ -99,15 +99,13 @@ impl LedgerKey {
     }
 
     fn id(&self) -> [u8; 4] {
-        let [a, b, c, d, ..] = Digest::of_parts(&[self.origin.as_bytes(), b"\n", &[ED25519], &self.key.0]).0;
-        [a, b, c, d]
+        key_id(&self.origin, ED25519, &self.key)
     }
 }
 
 impl fmt::Display for LedgerKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = STANDARD.encode([[ED25519].as_slice(), &self.key.0].concat());
-        write!(f, "{}+{}+{key}", self.origin, const_hex::encode(self.id()))
+        f.write_str(&verifier_key(&self.origin, ED25519, &self.key))
     }
 }
 
@@ -115,16 +113,30 @@ impl FromStr for LedgerKey {
     type Err = CheckpointError;
 
     fn from_str(text: &str) -> Result<Self, CheckpointError> {
-        let parse = || {
-            let mut parts = text.splitn(3, '+');
-            let (origin, key) = (parts.next()?.to_owned(), STANDARD.decode(parts.nth(1)?).ok()?);
-            Some(Self { origin, key: PublicKey(key.strip_prefix(&[ED25519])?.try_into().ok()?) })
-        };
-        parse().filter(|key| key.to_string() == text).ok_or(CheckpointError::BadKey)
+        let (origin, key) = parse_verifier_key(text, ED25519).ok_or(CheckpointError::BadKey)?;
+        Ok(Self { origin: origin.into(), key })
     }
 }
 
-fn signature_line(line: &str) -> Option<(&str, Vec<u8>)> {
+/// `kind` is the signature type of a signed note.
+pub(crate) fn key_id(name: &str, kind: u8, key: &PublicKey) -> [u8; 4] {
+    let [a, b, c, d, ..] = Digest::of_parts(&[name.as_bytes(), b"\n", &[kind], &key.0]).0;
+    [a, b, c, d]
+}
+
+pub(crate) fn verifier_key(name: &str, kind: u8, key: &PublicKey) -> String {
+    let id = const_hex::encode(key_id(name, kind, key));
+    format!("{name}+{id}+{}", STANDARD.encode([[kind].as_slice(), &key.0].concat()))
+}
+
+pub(crate) fn parse_verifier_key(text: &str, kind: u8) -> Option<(&str, PublicKey)> {
+    let mut parts = text.splitn(3, '+');
+    let (name, key) = (parts.next()?, STANDARD.decode(parts.nth(1)?).ok()?);
+    let key = PublicKey(key.strip_prefix(&[kind])?.try_into().ok()?);
+    (verifier_key(name, kind, &key) == text).then_some((name, key))
+}
+
+pub(crate) fn signature_line(line: &str) -> Option<(&str, Vec<u8>)> {
     let (name, value) = line.strip_prefix("\u{2014} ")?.split_once(' ')?;
     Some((name, STANDARD.decode(value).ok()?))
 }

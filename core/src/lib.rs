@@ -11,6 +11,7 @@ pub mod canonical;
 pub mod catalogue;
 pub mod checkpoint;
 pub mod control;
+pub mod cosignature;
 mod decision;
 mod digest;
 pub mod entry;

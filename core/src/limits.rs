@@ -271,6 +271,12 @@ pub const PROOF_INTERVAL_MS: u64 = 500;
 pub const PROOF_OVERDUE_MS: u64 = 5_000;
 /// Entries under one proof. With so many unproven, their author also sends nothing more.
 pub const PROOF_ENTRIES: usize = 65_536;
+/// Outside witnesses of one ledger.
+pub const WITNESSES: usize = 8;
+/// The pause between two checkpoints that are offered to them.
+pub const COSIGN_INTERVAL_MS: u64 = 1_000;
+/// How long one exchange with a witness may take.
+pub const COSIGN_MS: u64 = 10_000;
 
 /// Records under one seal.
 pub const BATCH_RECORDS: usize = 512;

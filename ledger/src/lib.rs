@@ -70,15 +70,20 @@ pub fn run(home: Home) -> Result<(), Error> {
         let (writer, mut stopped) = writer::start(node.clone(), book, files)?;
         let control = writer.published.control();
         let brake = interlock_runtime::brake::server(brake::Service(writer.clone(), node.health.clone()));
-        let service = service::Service { node: node.clone(), writer, readers };
+        let collector = Arc::new(witnesses::Collector::open(&node));
+        let service = Arc::new(service::Service { node: node.clone(), writer, readers, collector });
+        // The writer ends only once the service is dropped, so the collector must not outlast the serving.
+        let collecting = service.collector.clone().run(service.clone());
         if node.config.ledger.metrics.is_some() {
             tokio::spawn(service.readers.clone().count_unsettled());
         }
-        let routes =
-            Routes::new(LedgerServer::new(service).max_decoding_message_size(interlock_core::limits::MESSAGE_BYTES));
+        let routes = Routes::new(
+            LedgerServer::from_arc(service).max_decoding_message_size(interlock_core::limits::MESSAGE_BYTES),
+        );
         let ended = tokio::select! {
             served = server::serve(&node, &control, routes.add_service(brake)) => { served?; stopped.await }
             ended = &mut stopped => ended,
+            never = collecting => match never {},
         };
         ended.map_err(Error::other)?.map_err(failed)
     })

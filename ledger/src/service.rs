@@ -42,6 +42,7 @@ pub struct Service {
     pub node: Arc<Node>,
     pub writer: Writer,
     pub readers: Arc<Pool>,
+    pub collector: Arc<crate::witnesses::Collector>,
 }
 
 #[tonic::async_trait]
@@ -95,6 +96,13 @@ impl Ledger for Service {
 
     async fn prove(&self, request: Request<interlock_proto::ProofRequest>) -> Reply<interlock_proto::Proof> {
         crate::witnesses::prove(self, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn get_witnesses(
+        &self,
+        _: Request<interlock_proto::WitnessesRequest>,
+    ) -> Reply<interlock_proto::WitnessReport> {
+        Ok(Response::new(self.collector.report(self.writer.published.tree.borrow().0)))
     }
 
     async fn get_action(&self, request: Request<LedgerActionRequest>) -> Reply<Action> {

@@ -1,5 +1,8 @@
 //! What the Ledger shows its witnesses.
 
+mod collector;
+mod submit;
+
 use std::ops::Range;
 
 use interlock_core::{
@@ -15,6 +18,7 @@ use crate::{
     service::Service,
     store::{Result, Store},
 };
+pub use collector::Collector;
 
 /// The latest checkpoint, with whatever can be proved of it. The daemon that asks is the judge.
 pub async fn prove(service: &Service, ProofRequest { from, indexes }: ProofRequest) -> Result<Proof, Status> {

@@ -67,6 +67,7 @@ fn callers(method: &str) -> &'static [Caller] {
         "/interlock.v1.Ledger/Export" => &[Person],
         "/interlock.v1.Ledger/ListAccounts" => &[Person],
         "/interlock.v1.Ledger/CheckCharges" => &[GOVERNOR],
+        "/interlock.v1.Ledger/GetWitnesses" => &[Person],
         "/interlock.v1.Ledger/Prove" => &[GOVERNOR, EXECUTOR],
         "/interlock.v1.Ledger/Reopen" | "/interlock.v1.Ledger/FindSpent" => &[OBSERVER],
         "/interlock.v1.Ledger/ListRequests" | "/interlock.v1.Ledger/GetRequest" => &[GOVERNOR],

@@ -1,5 +1,7 @@
 //! Where a deployment keeps its files.
 
+mod witnesses;
+
 use std::{
     fs::{self, File},
     io::{ErrorKind, Read as _},
@@ -17,6 +19,7 @@ use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
 use crate::Error;
+pub use witnesses::OutsideWitness;
 
 /// The files in a daemon's, agent's, host's or person's directory.
 pub const TLS_CERTIFICATE: &str = "tls.crt";
@@ -50,6 +53,9 @@ pub struct Config {
     pub governor: Place,
     pub executor: Place,
     pub ledger: Place,
+    /// Those whom the Ledger asks to cosign its checkpoints.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub witnesses: Vec<OutsideWitness>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -173,6 +179,7 @@ impl Home {
         if [&config.governor, &config.executor, &config.ledger].iter().any(is_web) {
             return Err(Error::file(&path, "only the Observer serves HTTP; move `http` under `observer`"));
         }
+        OutsideWitness::check_all(&config.witnesses).map_err(|problem| Error::file(&path, problem))?;
         Ok(config)
     }
 

@@ -11,10 +11,10 @@ use tokio::{
 use crate::Error;
 
 /// Resolves when its holder has to make room.
-pub(crate) type Place = oneshot::Receiver<()>;
+pub type Place = oneshot::Receiver<()>;
 
 /// When it is full the oldest leaves, so that silent connections cannot keep a prompt one out.
-pub(crate) struct Lobby {
+pub struct Lobby {
     places: usize,
     waiting: VecDeque<oneshot::Sender<()>>,
 }
@@ -46,11 +46,11 @@ impl Lobby {
     }
 }
 
-pub(crate) async fn listen(address: &str) -> Result<TcpListener, Error> {
+pub async fn listen(address: &str) -> Result<TcpListener, Error> {
     TcpListener::bind(address).await.map_err(|cause| Error::Listen { address: address.into(), cause })
 }
 
-pub(crate) async fn accept(listener: &TcpListener) -> TcpStream {
+pub async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
         match listener.accept().await {
             Ok((socket, _)) => return socket,

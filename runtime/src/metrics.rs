@@ -1,4 +1,4 @@
-//! The process's Prometheus metrics. Every label is a constant of this program, so none can carry a payload.
+//! The process's Prometheus metrics. Every label is a constant or a witness's name, so none can carry a payload.
 
 use std::{
     convert::Infallible,
@@ -10,7 +10,7 @@ use http::{Response, StatusCode, header::CONTENT_TYPE};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use interlock_core::{Status, Verdict, action::State, limits::SCRAPES};
-use interlock_proto::Answer;
+use interlock_proto::{Answer, WitnessStanding};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -30,6 +30,7 @@ use crate::{
 };
 
 type By<M> = Family<[(&'static str, &'static str); 1], M>;
+type ByWitness = Family<[(&'static str, String); 1], Gauge>;
 
 struct Metrics {
     decisions: By<Counter>,
@@ -40,6 +41,8 @@ struct Metrics {
     depth: By<Gauge>,
     unsettled: By<Gauge>,
     expiry: Gauge,
+    lag_entries: ByWitness,
+    lag_seconds: ByWitness,
 }
 
 /// Empty unless the daemon has a `metrics` address.
@@ -68,6 +71,13 @@ pub fn unsettled(counts: &[(State, i64)]) {
     for state in State::ALL.iter().filter(|state| !state.is_final() && **state != State::Spent) {
         let count = counts.iter().filter(|(counted, _)| counted == state).map(|(_, count)| count).sum();
         metrics.unsettled.get_or_create(&[("state", state.as_str())]).set(count);
+    }
+}
+
+pub fn witness(WitnessStanding { name, lag_entries, lag_seconds, .. }: &WitnessStanding) {
+    let Some(metrics) = METRICS.get() else { return };
+    for (gauges, lag) in [(&metrics.lag_entries, lag_entries), (&metrics.lag_seconds, lag_seconds)] {
+        gauges.get_or_create(&[("witness", name.clone())]).set(lag.cast_signed());
     }
 }
 
@@ -101,6 +111,8 @@ pub(crate) fn serve(listener: TcpListener, keyring: Keyring) {
         depth: By::default(),
         unsettled: By::default(),
         expiry: Gauge::default(),
+        lag_entries: ByWitness::default(),
+        lag_seconds: ByWitness::default(),
     });
     let mut registry = Registry::with_prefix("interlock");
     registry.register("decisions", "Answers, by decision", metrics.decisions.clone());
@@ -111,6 +123,8 @@ pub(crate) fn serve(listener: TcpListener, keyring: Keyring) {
     registry.register("queue_depth", "Work that is in a stage now", metrics.depth.clone());
     registry.register("unsettled_actions", "Actions that have not settled", metrics.unsettled.clone());
     registry.register("certificate_expiry_seconds", "Unix time at which the certificate ends", metrics.expiry.clone());
+    registry.register("witness_lag_entries", "Entries that a witness has not cosigned", metrics.lag_entries.clone());
+    registry.register("witness_lag_seconds", "How long a witness has failed to cosign", metrics.lag_seconds.clone());
     let registry = Arc::new(registry);
     tokio::spawn(async move {
         let mut scrapes = Lobby::new(SCRAPES);

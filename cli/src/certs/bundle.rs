@@ -75,7 +75,7 @@ impl Bundle<'_> {
             Identity::Person(name) => (name.clone(), None),
             _ => (ours.admin.clone(), Some(self.name.clone())),
         };
-        Config { admin, agent, otlp: None, observer, governor, executor, ledger, ..ours }
+        Config { admin, agent, otlp: None, observer, governor, executor, ledger, witnesses: Vec::new(), ..ours }
     }
 }
 

@@ -57,6 +57,13 @@ pub async fn run(global: &Global) -> Result<Exit> {
         "all four and the launcher answer",
         services::daemons(home, global.identity.as_ref()).await,
     ));
+    if !config.witnesses.is_empty() {
+        checks.push((
+            "witness",
+            "each outside witness cosigns",
+            services::witnesses(home, global.identity.as_ref()).await,
+        ));
+    }
     checks.push(("disk", "the ledger has room", machine::disk(home)));
     let findings: Vec<_> = checks.into_iter().flat_map(|(check, fine, found)| findings(check, fine, found)).collect();
 

@@ -15,6 +15,7 @@ use crate::{
     daemon::Part,
     error::Result,
     init::owners::account,
+    ledger::{Reader, cosigned},
     notify,
     units::{self, Grants, LAUNCHER},
 };
@@ -104,6 +105,23 @@ pub async fn daemons(home: &Home, identity: Option<&Name>) -> Result<Problems> {
                 _ => found.add(Level::Fault, status.message(), restart),
             },
         }
+    }
+    Ok(found)
+}
+
+pub async fn witnesses(home: &Home, identity: Option<&Name>) -> Result<Problems> {
+    let (mut found, caller) = (Problems::default(), Caller::person(home, identity)?);
+    let asked = Reader::new(&caller).witnesses().await?.witnesses;
+    if !asked.iter().map(|witness| &*witness.name).eq(caller.config.witnesses.iter().map(|witness| witness.key.name()))
+    {
+        found.add(Level::Warning, "the Ledger asks other witnesses than interlock.yaml names", "restart the Ledger");
+    }
+    for witness in asked.iter().filter(|witness| !witness.problem.is_empty()) {
+        let (level, fix) = match ["rollback", "fork"].iter().any(|breach| witness.problem.starts_with(breach)) {
+            true => (Level::Fault, "verify the ledger against the witness's own checkpoint"),
+            false => (Level::Warning, "check the witness, and its entry in interlock.yaml"),
+        };
+        found.add(level, cosigned::as_line(witness), fix);
     }
     Ok(found)
 }

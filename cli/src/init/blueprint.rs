@@ -95,8 +95,18 @@ impl Blueprint {
         }
 
         let admin = self.admins.first().cloned().unwrap_or_else(|| name(ADMIN));
-        let config =
-            Config { interlock: 1, origin, admin, agent: None, otlp: None, observer, governor, executor, ledger };
+        let config = Config {
+            interlock: 1,
+            origin,
+            admin,
+            agent: None,
+            otlp: None,
+            observer,
+            governor,
+            executor,
+            ledger,
+            witnesses: Vec::new(),
+        };
         // Last, because this file is what makes the directory a deployment.
         draft.public_file(&home.config_file(), &config_text(&config))?;
         draft.keep()?;

@@ -1,6 +1,7 @@
 //! `interlock ledger`.
 
 mod backup;
+pub mod cosigned;
 mod export;
 mod pipeline;
 mod reader;
@@ -29,7 +30,7 @@ pub enum Command {
     /// Print every entry, as JSON Lines
     Export(export::Options),
     /// Print a signed checkpoint of the ledger as it is now
-    Checkpoint,
+    Checkpoint(cosigned::Options),
     /// Print the key with which an export or a receipt can be verified anywhere
     Key,
     /// Verify the ledger, an export or a receipt
@@ -54,21 +55,21 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Tail(options) => tail::run(global, options).await,
         Command::Show(options) => show::run(global, options).await,
         Command::Export(options) => export::run(&reader(global)?, options).await,
-        Command::Checkpoint => checkpoint(global).await,
         Command::Backup { file } => backup::run(global, &file).await,
         Command::Restore(options) => return restore::run(global, options),
         Command::SignRestore(options) => restore::decision::sign(global, options),
         Command::Unpack(options) => backup::unpack(options),
         Command::Follows(options) => restore::follows::run(global, options),
+        Command::Checkpoint(options) => checkpoint(global, options).await,
         Command::Key => key(global).await,
         Command::Verify(options) => verify::run(global, options).await,
     }?;
     Ok(Exit::Done)
 }
 
-async fn checkpoint(global: &Global) -> Result<()> {
-    let head = reader(global)?.head().await?;
-    let (note, checkpoint) = (head.note, head.checkpoint);
+async fn checkpoint(global: &Global, options: cosigned::Options) -> Result<()> {
+    let chosen = options.choose(global, &reader(global)?).await?;
+    let (note, checkpoint) = (chosen.text, chosen.claim);
     Ok(match global.json {
         true => terminal::print_json(
             &json!({ "checkpoint": note, "origin": checkpoint.origin, "size": checkpoint.size, "root": checkpoint.root }),

@@ -101,6 +101,10 @@ impl Reader {
         Ok(receipt)
     }
 
+    pub async fn witnesses(&self) -> Result<interlock_proto::WitnessReport> {
+        self.answer(self.client.clone().get_witnesses(interlock_proto::WitnessesRequest {}).await)
+    }
+
     /// The latest checkpoint, unverified.
     pub async fn note(&self) -> Result<String> {
         Ok(self.answer(self.client.clone().get_checkpoint(CheckpointRequest {}).await)?.note)

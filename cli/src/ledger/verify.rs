@@ -44,6 +44,8 @@ pub struct Options {
     /// What `ledger checkpoint` printed, or a file that holds it. The log must extend it
     #[arg(long, value_name = "C")]
     checkpoint: Option<String>,
+    #[command(flatten)]
+    witnesses: super::cosigned::Witnesses,
 }
 
 /// What the verifier trusts beforehand.
@@ -61,9 +63,11 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         None => global.home().config()?.origin,
     };
     let mut trust = Trust { origin, key, checkpoints };
+    options.witnesses.demand(global, &mut trust.checkpoints, options.file.is_none()).await?;
+    let cosigned = options.witnesses.extent(&trust.checkpoints);
     let Some(path) = options.file else {
         let summary = trust.verify_live(&super::reader(global)?).await?;
-        return report_log(global, &trust, &summary);
+        return report_log(global, &trust, cosigned, &summary);
     };
     let failed = |cause: io::Error| Error::file(&path, cause);
     let file = File::open(&path).map_err(failed)?;
@@ -78,7 +82,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
     }
     let summary = trust.verify_log(&path, whole);
     bar.finish_and_clear();
-    report_log(global, &trust, &summary?)
+    report_log(global, &trust, cosigned, &summary?)
 }
 
 impl Trust {
@@ -130,13 +134,14 @@ fn progress(length: u64) -> ProgressBar {
     ProgressBar::new(length).with_finish(ProgressFinish::AndClear)
 }
 
-fn report_log(global: &Global, trust: &Trust, summary: &Summary) -> Result<()> {
+fn report_log(global: &Global, trust: &Trust, cosigned: Option<u64>, summary: &Summary) -> Result<()> {
     let Summary { entries, actions, root, payloads, absent_payloads, .. } = summary;
     let covered = trust.checkpoints.iter().map(|note| note.claim.size).max();
     if global.json {
         return Ok(terminal::print_json(&json!({
             "verified": true, "origin": trust.origin, "entries": entries, "actions": actions, "root": root,
             "checkpoint_size": covered, "payloads": payloads, "absent_payloads": absent_payloads,
+            "cosigned_size": cosigned,
         }))?);
     }
     let extent = match covered {
@@ -144,6 +149,7 @@ fn report_log(global: &Global, trust: &Trust, summary: &Summary) -> Result<()> {
         Some(size) => format!("A signed checkpoint covers the first {size}."),
         None => "Without --checkpoint, a missing end or a changed time would not show.".into(),
     };
+    let extent = cosigned.iter().fold(extent, |said, size| format!("{said} The witnesses cosigned the first {size}."));
     terminal::print(format_args!("Verified {entries} entries and {actions} actions. {extent}"))?;
     if *payloads > 0 {
         terminal::print(format_args!("{payloads} payloads match their digests, and {absent_payloads} are absent."))?;

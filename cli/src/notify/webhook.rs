@@ -7,8 +7,10 @@ use http::{
     header::{CONTENT_TYPE, RETRY_AFTER},
 };
 use interlock_core::limits::{NOTICE_POST_MS, SECRET_BYTES};
-use interlock_executor::tools::{causes, http_client};
-use interlock_runtime::home::Home;
+use interlock_runtime::{
+    home::Home,
+    outbound::{causes, http_client},
+};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use serde_json::Value;
 use url::{Host, Url};

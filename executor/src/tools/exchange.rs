@@ -1,8 +1,7 @@
 //! Sends an HTTP request at most once, and says what the answer means for its effect.
 
-use std::{error::Error, iter};
-
 use interlock_core::{Fate, limits::HTTP_REDIRECTS};
+use interlock_runtime::outbound::causes;
 use reqwest::{
     Client, Method, Request, Response, StatusCode,
     header::{CONTENT_TYPE, LOCATION},
@@ -94,10 +93,4 @@ pub async fn answer(mut response: Response, max_output: usize) -> Report {
             }
         }
     }
-}
-
-pub fn causes(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

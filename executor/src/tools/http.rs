@@ -3,10 +3,8 @@
 use std::{collections::BTreeMap, error::Error};
 
 use humantime::format_duration;
-use interlock_core::{
-    Fate, json,
-    limits::{HTTP_CONNECT_MS, HTTP_IDLE_MS},
-};
+use interlock_core::{Fate, json};
+use interlock_runtime::outbound::http_client;
 use reqwest::{
     Client, Method, Request, StatusCode,
     header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, HeaderName, HeaderValue, TRANSFER_ENCODING},
@@ -14,14 +12,14 @@ use reqwest::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_saphyr::Spanned;
-use tokio::time::{Duration, Instant, timeout_at};
+use tokio::time::{Instant, timeout_at};
 use url::{Url, form_urlencoded};
 
 use super::{
     Bounds, Report,
     address::{Address, same_parameter},
     definition::{Flaw, Located},
-    exchange::{causes, exchange},
+    exchange::exchange,
     oauth::{self, OAuth, Tokens},
     template::{Refusal, Scope, Template, Values, as_text},
 };
@@ -193,25 +191,6 @@ enum Encoding {
     Json,
     Form,
     Query,
-}
-
-/// A client that neither retries nor follows a redirect. With `tls`, it reads the system's CA store.
-///
-/// Below reqwest, hyper-util moves a request to a new connection only if none of it was written to the old one.
-pub fn http_client(tls: bool) -> Result<Client, String> {
-    // An error means that a provider is installed already.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one crypto backend here")]
-    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let builder = if tls { Client::builder() } else { Client::builder().tls_certs_only([]) };
-    builder
-        .no_proxy()
-        .retry(reqwest::retry::never())
-        .redirect(reqwest::redirect::Policy::none())
-        .connect_timeout(Duration::from_millis(HTTP_CONNECT_MS))
-        .pool_idle_timeout(Duration::from_millis(HTTP_IDLE_MS))
-        .user_agent(concat!("interlock/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .map_err(causes)
 }
 
 pub fn header(name: &str, text: &str, scope: &mut Scope) -> Result<Template, String> {

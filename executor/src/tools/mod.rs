@@ -40,9 +40,7 @@ use tokio::sync::Notify;
 
 pub use definition::Definitions;
 use definition::{Definition, Kind};
-pub use exchange::causes;
 use http::Clients;
-pub use http::http_client;
 pub use mcp::server_name;
 use mcp::{Link, Server};
 use secrets::{Known, Secrets};

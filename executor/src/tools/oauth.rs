@@ -10,6 +10,7 @@ use interlock_core::{
     Digest,
     limits::{SECRET_BYTES, TOKEN_MARGIN_MS, TOKEN_UNSTATED_MS},
 };
+use interlock_runtime::outbound::causes;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -24,7 +25,7 @@ use zeroize::Zeroizing;
 use super::{
     address::Address,
     definition::{Flaw, Located},
-    exchange::{answer, causes},
+    exchange::answer,
     http::Clients,
     secrets::Secret,
     template::{Refusal, Scope, Template, Values, as_text},

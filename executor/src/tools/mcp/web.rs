@@ -6,6 +6,7 @@ use interlock_core::{
     Fate,
     limits::{HTTP_CONNECT_MS, SERVER_MESSAGE_BYTES},
 };
+use interlock_runtime::outbound::causes;
 use reqwest::{
     Client, Method, RequestBuilder, Response, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue},
@@ -17,7 +18,7 @@ use super::{
     rpc::{self, Fault, Heard, Pulse, Reply},
     session::{Ask, STATELESS},
 };
-use crate::tools::exchange::{causes, fate_of};
+use crate::tools::exchange::fate_of;
 
 const SESSION: &str = "mcp-session-id";
 const EVENTS: &str = "text/event-stream";
