@@ -69,7 +69,7 @@ def measure(gate: Gate, clients: int, wanted: int) -> None:
     for name, action in [("refused", refused), ("done", done)]:
         gate.print_median(f"receipt, {name}", f"ledger show {action} --receipt receipt")
     for options in FILTERS:
-        gate.print_median(f"tail {options}", f"ledger tail {options}")
+        gate.print_median(f"tail {options}", f"ledger tail -n 20 {options}")
     for name in ["key", "checkpoint", "export"]:
         gate.save(f"ledger {name}", name)
     gate.save("ledger export --payloads", "payloads")
