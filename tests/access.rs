@@ -60,6 +60,8 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Ledger/GetReceipt", &[OBSERVER, PERSON]),
     ("/interlock.v1.Ledger/Backup", &[PERSON]),
     ("/interlock.v1.Ledger/ListDecidedCalls", &[PERSON]),
+    ("/interlock.v1.Ledger/ListGrounds", &[PERSON]),
+    ("/interlock.v1.Ledger/Search", &[PERSON]),
     ("/interlock.v1.Ledger/ListAccounts", &[PERSON]),
     ("/interlock.v1.Ledger/Export", &[PERSON]),
     ("/interlock.v1.Ledger/CheckCharges", &[GOVERNOR]),

@@ -29,6 +29,7 @@ mod ledger;
 mod monitoring;
 mod notices;
 mod outages;
+mod reading;
 mod release;
 mod reload;
 mod repeats;

@@ -57,6 +57,10 @@ pub enum Error {
     Amend(String),
     #[error("{0}")]
     Hook(String),
+    #[error(
+        "entry {index} cannot be replayed, so the ledger is damaged: {cause}; `interlock ledger verify` may say more"
+    )]
+    Replay { index: u64, cause: interlock_core::Rejection },
     #[error("interrupted")]
     Interrupted,
     #[error("the scene \"{scene}\" failed: {cause}")]

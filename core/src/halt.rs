@@ -79,7 +79,8 @@ impl Reach {
         }
     }
 
-    fn around(tenant: &Name, agent: &Name) -> [Self; 3] {
+    /// The reaches that take in an agent.
+    pub fn around(tenant: &Name, agent: &Name) -> [Self; 3] {
         [Self::Everything, Self::Tenant(tenant.clone()), Self::Agent(agent.clone())]
     }
 }
@@ -170,7 +171,8 @@ impl Halts {
         self.by_id(halt.id) == Some(halt)
     }
 
-    fn by_id(&self, id: HaltId) -> Option<&Halt> {
+    /// A halt that is in force, or was.
+    pub fn by_id(&self, id: HaltId) -> Option<&Halt> {
         self.active.get(&id).map(|(halt, _)| halt).or_else(|| self.lifted.get(&id))
     }
 

@@ -97,6 +97,8 @@ pub const REPLAY_KINDS: usize = 1000;
 pub const REPLAY_EXAMPLES: usize = 3;
 /// Characters of such a call's arguments.
 pub const REPLAY_EXAMPLE_CHARS: usize = 120;
+/// Differences that `ledger replay` lists. It counts them all.
+pub const REPLAY_DIFFERENCES: usize = 1000;
 /// A file that holds a checkpoint or a ledger key.
 pub const NOTE_BYTES: usize = 64 * KIB;
 

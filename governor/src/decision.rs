@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use interlock_core::{
-    Millis, Payload, Rejection, Status, json,
-    limits::{BATCH_BYTES, GRANT_MS},
-    record::{Decision, Grant, Record, Transform},
-    request::Approval,
+    Millis, Payload, Rejection, Status,
+    limits::BATCH_BYTES,
+    record::{Decision, Record},
     roster::Role,
 };
 use interlock_proto::{Answer, Batch};
@@ -41,8 +40,7 @@ pub fn seal(node: &Node, judge: &Arc<Judge>, cases: Vec<Case>) -> Sitting {
         drop(deciding);
         let reason = (!judged.reason.is_empty()).then(|| fresh::payload(&judged.reason));
         let changed = judged.arguments.take().map(|changed| case.arguments.derive(changed.as_bytes()));
-        let charges =
-            (judged.permit.is_some() && !judged.charges.is_empty()).then(|| fresh::payload(json(&judged.charges)));
+        let charges = judged.reserved().map(fresh::payload);
         bytes += changed.iter().chain(&charges).map(|payload| payload.salted().len()).sum::<usize>();
         let decided = Decided { case, judged, changed, judge: judge.clone(), judged_at };
         records.push(decided.record(reason.as_ref(), charges.as_ref()).encode());
@@ -86,34 +84,8 @@ impl Decided {
 
     fn record(&self, reason: Option<&Payload>, charges: Option<&Payload>) -> Record {
         let Self { case: Case { intent, hash, .. }, judged, changed, judge, judged_at } = self;
-        let transform = changed.as_ref().map(|changed| Transform { from: intent.arguments, to: changed.digest() });
-        let grant = judged.permit.map(|(definition, controls)| Grant {
-            tenant: intent.tenant.clone(),
-            agent: intent.agent.clone(),
-            tool: intent.tool.clone(),
-            runner: intent.runner,
-            definition,
-            arguments: transform.map_or(intent.arguments, |transform| transform.to),
-            context: intent.context,
-            controls,
-            screen: judged.screened,
-            charges: charges.map(Payload::digest),
-            approval: judged.approval.clone(),
-            expires: judged.approval.iter().map(Approval::expires).fold(judged_at + GRANT_MS, Millis::min),
-        });
-        Record::Decision(Box::new(Decision {
-            action: intent.action,
-            intent: *hash,
-            decision: judged.verdict,
-            shadow: judged.shadow,
-            rules: judged.rules.clone(),
-            basis: judge.control.basis(),
-            judged_at: *judged_at,
-            reason: reason.map(Payload::digest),
-            transform,
-            grant,
-            review: judged.review.as_ref().map(|(review, _)| review.clone()),
-            alarms: judged.alarms,
-        }))
+        let (changed, charges) = (changed.as_ref().map(Payload::digest), charges.map(Payload::digest));
+        let decision = judged.decision(intent, *hash, judge.control.basis(), *judged_at, changed, charges);
+        Record::Decision(Box::new(Decision { reason: reason.map(Payload::digest), ..decision }))
     }
 }

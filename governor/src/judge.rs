@@ -81,6 +81,12 @@ impl Judge {
         judged
     }
 
+    /// Shows `visit` a call as the rules would see it, unless it is malformed or its agent or tool is gone.
+    pub fn read(&self, asked: &Asked, now: Millis, visit: impl FnOnce(&Call)) -> Option<()> {
+        let (args, context) = (parse(asked.arguments).ok()?, context(asked).ok()?);
+        self.call(asked, &args, &context, now).ok().as_ref().map(visit)
+    }
+
     /// The tools that the agent could be allowed. A halt hides none, so that a call meets its reason.
     pub fn prospects(&self, tenant: &str, agent: &str, now: Millis) -> Vec<String> {
         let Ok(constitution) = &*self.constitution else { return Vec::new() };

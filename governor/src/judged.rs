@@ -4,7 +4,9 @@ use interlock_core::{
     Controls, Digest, Millis, Rejection, Verdict,
     approval::knew_budgets,
     budget::Charge,
-    record::Alarms,
+    json,
+    limits::GRANT_MS,
+    record::{Alarms, Basis, Decision, Grant, Intent, Transform},
     request::{Approval, Review},
 };
 use interlock_policy::Ruling;
@@ -51,6 +53,51 @@ impl Judged {
             shadow,
             alarms,
             charges,
+        }
+    }
+
+    /// The content of the payload of charges, if there is a grant and it reserves anything.
+    pub fn reserved(&self) -> Option<String> {
+        (self.permit.is_some() && !self.charges.is_empty()).then(|| json(&self.charges))
+    }
+
+    /// The record, but for its reason. `changed` and `charges` are the digests of its payloads.
+    pub fn decision(
+        &self,
+        intent: &Intent,
+        hash: Digest,
+        basis: Basis,
+        judged_at: Millis,
+        changed: Option<Digest>,
+        charges: Option<Digest>,
+    ) -> Decision {
+        let grant = self.permit.map(|(definition, controls)| Grant {
+            tenant: intent.tenant.clone(),
+            agent: intent.agent.clone(),
+            tool: intent.tool.clone(),
+            runner: intent.runner,
+            definition,
+            arguments: changed.unwrap_or(intent.arguments),
+            context: intent.context,
+            controls,
+            screen: self.screened,
+            charges,
+            approval: self.approval.clone(),
+            expires: self.approval.iter().map(Approval::expires).fold(judged_at + GRANT_MS, Millis::min),
+        });
+        Decision {
+            action: intent.action,
+            intent: hash,
+            decision: self.verdict,
+            shadow: self.shadow,
+            rules: self.rules.clone(),
+            basis,
+            judged_at,
+            reason: None,
+            transform: changed.map(|to| Transform { from: intent.arguments, to }),
+            grant,
+            review: self.review.as_ref().map(|(review, _)| review.clone()),
+            alarms: self.alarms,
         }
     }
 

@@ -15,6 +15,7 @@ mod judged;
 mod release;
 mod replay;
 mod resolutions;
+mod retrial;
 mod service;
 
 pub use amendments::check_document;
@@ -24,7 +25,9 @@ use interlock_proto::{
     approvals_server::ApprovalsServer, governor_server::GovernorServer, resolutions_server::ResolutionsServer,
 };
 use interlock_runtime::{Error, home::Home, journal::Journal, node::Node, server};
+pub use judge::{Asked, Judge};
 pub use replay::{Change, Finding, Replay};
+pub use retrial::{Difference, Retrial, Retried};
 use tonic::service::Routes;
 
 pub fn run(home: Home) -> Result<(), Error> {

@@ -24,12 +24,11 @@ impl Flow {
             (case, output, screening)
         })
         .await;
-        let (extent, output, reason) = match release {
-            interlock_policy::Release::Whole => (Extent::Whole, output, reason),
-            interlock_policy::Release::Redacted(masked) => (Extent::Redacted, masked, reason),
-            interlock_policy::Release::Withheld => {
-                (Extent::Withheld, String::new(), format!("{reason} {}", fate.in_words()))
-            }
+        let extent = extent(&release);
+        let (output, reason) = match release {
+            interlock_policy::Release::Whole => (output, reason),
+            interlock_policy::Release::Redacted(masked) => (masked, reason),
+            interlock_policy::Release::Withheld => (String::new(), format!("{reason} {}", fate.in_words())),
         };
         let masked = (extent == Extent::Redacted).then(|| fresh::payload(&output));
         let why = (!reason.is_empty()).then(|| fresh::payload(&reason));
@@ -47,5 +46,13 @@ impl Flow {
             }
             Err(_) => running,
         });
+    }
+}
+
+pub fn extent(release: &interlock_policy::Release) -> Extent {
+    match release {
+        interlock_policy::Release::Whole => Extent::Whole,
+        interlock_policy::Release::Redacted(_) => Extent::Redacted,
+        interlock_policy::Release::Withheld => Extent::Withheld,
     }
 }

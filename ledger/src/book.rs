@@ -23,6 +23,7 @@ use crate::{
     repeats::Repeats,
     requests::Requests,
     store::{Result, Store, StoreError, Stored},
+    terms::Index,
 };
 
 /// A batch whose seal and payloads have been verified.
@@ -61,6 +62,7 @@ pub struct Book {
     actions: HashMap<ActionId, Stored>,
     changed: BTreeSet<ActionId>,
     alarms: Alarms,
+    index: Index,
     line: Vec<u8>,
 }
 
@@ -93,6 +95,7 @@ impl Book {
         let (actions, changed, line) = Default::default();
         Ok(Self {
             alarms: Alarms::load(&store)?,
+            index: Index::load(&store)?,
             store,
             frontier,
             time,
@@ -204,6 +207,7 @@ impl Book {
             }
         }
         if self.store.in_transaction() {
+            self.index.write(&self.store, self.frontier.size())?;
             self.store.commit()?;
         }
         Ok(changed)
@@ -237,6 +241,8 @@ impl Book {
             }
             budgets.follow(id, signed.record(), earlier, &action, &charges)?;
             self.alarms.contradicted.extend(action.is_contradicted().then_some(id));
+            let earlier = || Ok(before.map(|stored| stored.entries.clone()).unwrap_or_default());
+            self.index.note(&self.store, id, signed.record(), index, earlier)?;
             self.actions.insert(id, Stored { action, entries });
             self.changed.insert(id);
         }

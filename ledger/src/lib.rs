@@ -13,14 +13,17 @@ mod export;
 mod files;
 #[cfg(test)]
 mod fixture;
+mod grounds;
 mod inbox;
 mod proofs;
 mod reader;
 mod repeats;
 mod requests;
+mod search;
 mod service;
 mod store;
 mod telling;
+mod terms;
 mod trail;
 mod unsettled;
 mod witnesses;
@@ -64,6 +67,8 @@ pub fn run(home: Home) -> Result<(), Error> {
         backup::remove_leftover(&database)?;
         let failed = |cause| Error::file(&database, cause);
         let store = Store::open(&database).map_err(failed)?;
+        // An older ledger is indexed here, since the files must not change once they are watched.
+        terms::Index::load(&store).map_err(failed)?;
         let files = Files::open(&database, &store).map_err(failed)?;
         let book = Book::recover(store, &node.config.origin).map_err(failed)?;
         let readers = Arc::new(reader::Pool::open(&database).map_err(failed)?);

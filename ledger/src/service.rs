@@ -54,6 +54,8 @@ impl Ledger for Service {
     type ListDecidedCallsStream = Stream<DecidedCalls>;
     type BackupStream = Stream<BackupPiece>;
     type ExportStream = Stream<ExportPage>;
+    type ListGroundsStream = Stream<interlock_proto::Grounds>;
+    type SearchStream = Stream<interlock_proto::Found>;
     type ListAccountsStream = Stream<Accounts>;
 
     async fn append(&self, request: Request<Streaming<AppendRequest>>) -> Reply<Self::AppendStream> {
@@ -184,9 +186,7 @@ impl Ledger for Service {
     }
 
     async fn list_decided_calls(&self, request: Request<DecidedCallsRequest>) -> Reply<Self::ListDecidedCallsStream> {
-        if !matches!(self.viewer(&request, None)?, Viewer::Auditor) {
-            return Err(Status::permission_denied("only auditors read the arguments of calls"));
-        }
+        self.viewer(&request, None)?.reads_calls()?;
         let last = request.get_ref().last;
         let at_most = self.readers.read(move |store| store.count_actions(last)).await?;
         let pages =
@@ -203,6 +203,19 @@ impl Ledger for Service {
             return Err(Status::permission_denied("a backup holds every payload, so only auditors make one"));
         }
         crate::backup::stream(self).map(Response::new)
+    }
+
+    async fn list_grounds(&self, request: Request<interlock_proto::GroundsRequest>) -> Reply<Self::ListGroundsStream> {
+        self.viewer(&request, None)?.reads_calls()?;
+        let size = self.writer.published.tree.borrow().0;
+        Ok(Response::new(self.node.shutdown.bound(crate::grounds::pages(size, self.readers.clone()))))
+    }
+
+    async fn search(&self, request: Request<interlock_proto::SearchRequest>) -> Reply<Self::SearchStream> {
+        self.viewer(&request, None)?;
+        let (origin, tree) = (self.node.config.origin.clone(), self.writer.published.tree.subscribe());
+        let pages = crate::search::pages(request.into_inner(), origin, tree, self.readers.clone()).await?;
+        Ok(Response::new(self.node.shutdown.bound(pages)))
     }
 
     async fn list_accounts(&self, request: Request<AccountsRequest>) -> Reply<Self::ListAccountsStream> {
@@ -356,6 +369,6 @@ fn not_found(id: ActionId) -> Status {
     Status::not_found(format!("no action {id}"))
 }
 
-fn stopping<E>(_: E) -> Status {
+pub fn stopping<E>(_: E) -> Status {
     Status::unavailable("the Ledger is stopping")
 }

@@ -1,6 +1,7 @@
 //! The SQLite database. All SQL is here, and no rule about what may be stored.
 
 mod accounts;
+mod blocks;
 mod calls;
 mod claims;
 mod copies;

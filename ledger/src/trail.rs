@@ -52,6 +52,12 @@ impl Viewer {
         }
     }
 
+    /// Demands the right to read every call's payloads.
+    pub fn reads_calls(&self) -> Result<(), tonic::Status> {
+        let refusal = || tonic::Status::permission_denied("only auditors read the arguments of calls");
+        matches!(self, Self::Auditor).then_some(()).ok_or_else(refusal)
+    }
+
     /// Another agent's action looks just like one that does not exist.
     pub fn find(&self, store: &Store, id: ActionId) -> Result<Option<Stored>> {
         Ok(store.action(id)?.filter(|stored| self.sees(stored)))

@@ -65,6 +65,7 @@ fn callers(method: &str) -> &'static [Caller] {
         "/interlock.v1.Ledger/ListDecidedCalls" => &[Person],
         "/interlock.v1.Ledger/Backup" => &[Person],
         "/interlock.v1.Ledger/Export" => &[Person],
+        "/interlock.v1.Ledger/ListGrounds" | "/interlock.v1.Ledger/Search" => &[Person],
         "/interlock.v1.Ledger/ListAccounts" => &[Person],
         "/interlock.v1.Ledger/CheckCharges" => &[GOVERNOR],
         "/interlock.v1.Ledger/GetWitnesses" => &[Person],

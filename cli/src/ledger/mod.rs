@@ -2,9 +2,12 @@
 
 mod backup;
 pub mod cosigned;
+mod cursor;
 mod export;
+mod filter;
 mod pipeline;
 mod reader;
+mod replay;
 mod restore;
 mod row;
 mod show;
@@ -23,8 +26,10 @@ pub use reader::{Head, Reader};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print the latest entries
-    Tail(tail::Options),
+    /// Print the latest entries, or those of the actions that match
+    Tail(Box<tail::Options>),
+    /// Derive every decision and release again, and report those that differ
+    Replay,
     /// Show one action with its payloads, and verify its receipt
     Show(show::Options),
     /// Print every entry, as JSON Lines
@@ -52,7 +57,8 @@ pub enum Command {
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     match command {
-        Command::Tail(options) => tail::run(global, options).await,
+        Command::Tail(options) => tail::run(global, *options).await,
+        Command::Replay => return replay::run(global).await,
         Command::Show(options) => show::run(global, options).await,
         Command::Export(options) => export::run(&reader(global)?, options).await,
         Command::Backup { file } => backup::run(global, &file).await,

@@ -80,6 +80,15 @@ impl Reader {
         Ok(())
     }
 
+    pub async fn search(&self, request: interlock_proto::SearchRequest) -> Result<Streaming<interlock_proto::Found>> {
+        self.answer(self.client.clone().search(request).await)
+    }
+
+    /// Words the error of a stream.
+    pub fn explain(&self, status: Status) -> Status {
+        self.remote.explain(status)
+    }
+
     pub async fn control(&self) -> Result<Control> {
         self.caller.control().await
     }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use interlock_core::{Name, Verdict, canonical::parse_object, control::Control, record::Context, roster::Role};
-use interlock_policy::{Call, Suggestions};
+use interlock_core::{Name, Verdict, roster::Role};
+use interlock_governor::{Asked, Judge};
+use interlock_policy::Suggestions;
 use interlock_proto::{Action, ActionSummary, LedgerListRequest, ListActionsRequest, Scope};
 use interlock_runtime::fresh;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::{
     Global,
@@ -43,7 +44,7 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
     });
     let scope = scope.transpose()?;
 
-    let mut suggestions = Suggestions::new(&constitution);
+    let (mut suggestions, judge) = (Suggestions::new(&constitution), Judge::new(control.into(), None));
     let (mut read, mut skipped, mut page_token) = (0, 0, String::new());
     while read < options.limit {
         let filter = Some(ListActionsRequest { page_token, ..ListActionsRequest::default() });
@@ -54,7 +55,7 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
         let mut actions = stream::iter(page.actions).take(options.limit - read).map(fetch).buffered(CONCURRENT_READS);
         while let Some(action) = actions.try_next().await? {
             read += 1;
-            skipped += usize::from(add(&mut suggestions, &control, &action).is_none());
+            skipped += usize::from(add(&mut suggestions, &judge, &action).is_none());
         }
         page_token = page.next_page_token;
         if page_token.is_empty() {
@@ -71,27 +72,11 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-fn add(suggestions: &mut Suggestions<'_>, control: &Control, action: &Action) -> Option<()> {
+fn add(suggestions: &mut Suggestions<'_>, judge: &Judge, action: &Action) -> Option<()> {
     action.answer.as_ref().filter(|answer| answer.decision != Verdict::HardDeny.to_string())?;
     let (ActionSummary { tenant, agent, tool, .. }, payloads) =
         (action.summary.as_ref()?, &action.trail.first()?.payloads);
-    let args = &parse_object(payloads.get("arguments")?).ok()?;
-    let context: Context = serde_json::from_str(payloads.get("context").map_or("{}", String::as_str)).ok()?;
-    let (confidence, site) = (context.confidence, context.host.map(|host| host.site));
-    let (attributes, context) = (&control.roster().agent(tenant, agent)?.attributes, &Value::Object(context.context));
-    let cwd = control.catalogue().tools.get(tool.as_str()).and_then(|offer| offer.cwd.as_deref());
-    let (cwd, links) = site.as_ref().map_or((cwd, None), |site| (site.cwd.as_deref(), Some(&site.links)));
-    suggestions.add(&Call {
-        tool,
-        args,
-        agent,
-        attributes,
-        tenant,
-        context,
-        confidence,
-        cwd,
-        links,
-        now: fresh::now(),
-    });
-    Some(())
+    let (arguments, context) = (payloads.get("arguments")?.as_bytes(), payloads.get("context")?.as_bytes());
+    let asked = Asked { tenant, agent, tool, arguments, context, over: &[] };
+    judge.read(&asked, fresh::now(), |call| suggestions.add(call))
 }

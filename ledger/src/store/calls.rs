@@ -1,20 +1,25 @@
-//! Decided calls in bulk, newest first.
+//! Past records, and decided calls in bulk, newest first.
 
-use interlock_core::{ActionId, Salt, limits::BATCH_BYTES, limits::PAGE_ACTIONS};
+use interlock_core::{
+    ActionId, Rejection, Salt, entry::Entry, limits::BATCH_BYTES, limits::PAGE_ACTIONS, record::Record,
+};
 use interlock_proto::DecidedCall;
 use rusqlite::{Row, params};
 
 use super::{PAYLOAD_SLOTS, Result, Store, action_id};
 
 /// An action's first entry is its intent, and its second is its first decision, if it has one.
-const CALLS: &str = "SELECT id, tenant, agent, tool, line ->> '$.record.judged_at', arguments.salted, context.salted
+const CALLS: &str = "SELECT id, tenant, agent, tool, actions.entries ->> 1, arguments.salted, context.salted
     FROM actions
-    LEFT JOIN entries AS decision ON decision.idx = actions.entries ->> 1
     LEFT JOIN payloads AS arguments ON arguments.slot = (actions.entries ->> 0) * ?2
     LEFT JOIN payloads AS context ON context.slot = arguments.slot + 1
     WHERE id < ?1 ORDER BY id DESC LIMIT ?3";
 
 impl Store {
+    pub fn record_at(&self, index: u64) -> Result<Record> {
+        Ok(Entry::parse(self.line(index)?.as_bytes())?.record()?.ok_or(Rejection::NotSealed)?)
+    }
+
     /// How many actions there are, up to `most`.
     pub fn count_actions(&self, most: u32) -> Result<u32> {
         let count = self.one("SELECT count(*) FROM (SELECT 1 FROM actions LIMIT ?)", [most], |row| Ok(row.get(0)?))?;
@@ -30,20 +35,21 @@ impl Store {
             && let Some(row) = rows.next()?
         {
             last = Some(action_id(row)?);
-            calls.extend(call(row)?.inspect(|call| bytes += call.arguments.len() + call.context.len()));
+            calls.extend(call(self, row)?.inspect(|call| bytes += call.arguments.len() + call.context.len()));
         }
         Ok((calls, last))
     }
 }
 
-fn call(row: &Row) -> Result<Option<DecidedCall>> {
+fn call(store: &Store, row: &Row) -> Result<Option<DecidedCall>> {
     let content = |column| -> Result<_> {
         let salted = row.get::<_, Option<Vec<u8>>>(column)?;
         Ok(salted.and_then(|salted| salted.get(size_of::<Salt>()..).map(bytes::Bytes::copy_from_slice)))
     };
-    let (Some(judged_at), Some(arguments), Some(context)) = (row.get(4)?, content(5)?, content(6)?) else {
+    let (Some(second), Some(arguments), Some(context)) = (row.get(4)?, content(5)?, content(6)?) else {
         return Ok(None);
     };
+    let Record::Decision(decision) = store.record_at(second)? else { return Ok(None) };
     let (action, tenant, agent, tool) = (action_id(row)?.to_string(), row.get(1)?, row.get(2)?, row.get(3)?);
-    Ok(Some(DecidedCall { action, tenant, agent, tool, judged_at, arguments, context }))
+    Ok(Some(DecidedCall { action, tenant, agent, tool, judged_at: decision.judged_at, arguments, context }))
 }

@@ -9,6 +9,8 @@ type Step = fn(&Store) -> Result<()>;
 const STEPS: &[Step] = &[
     // Version 1.
     |store| store.run(include_str!("../schema.sql")),
+    // The tail's index, which `terms::Index::load` fills in steps that outlast a restart.
+    |store| store.run("CREATE TABLE blocks (block INTEGER PRIMARY KEY, terms BLOB NOT NULL) STRICT"),
 ];
 
 pub const SCHEMA_VERSION: usize = STEPS.len();
