@@ -13,19 +13,20 @@ default: allow
 shadow: [carol]
 budgets:
   - {id: few, tools: echo, limit: 3, per: agent}
-  - {id: sum, tools: drop, amount: args.n, limit: 5, per: agent, over: review}
+  - {id: sum, tools: send, amount: args.n, limit: 5, per: agent, over: review}
 rules:
   - {id: cap, effect: deny, tools: pay, when: args.amount > 100}
   - {id: trim, effect: set, tools: pay, when: args.amount == 7, set: {amount: 1}}
   - {id: look, effect: review, tools: refund, approvers: {repeats: 1h}}
   - {id: mask, effect: redact, at: result, tools: [pay, slow], keywords: [ok]}
-  - {id: no-push, effect: deny, commands: [git push]}
+  - {id: no-push, effect: deny, tools: Bash, commands: [git push]}
   - {id: trap, effect: halt, tools: fail}
 ";
 const LARGE: &str = r#"{"amount":500}"#;
 
 async fn gate() -> Gate {
-    Gate::running(RULES, TOOLS).await
+    let send = "  send: {schema: {type: object, additionalProperties: true}, builtin: noop}\n";
+    Gate::running(RULES, &format!("{TOOLS}{send}")).await
 }
 
 /// Calls of `bob` that are made at once.

@@ -46,7 +46,7 @@ async fn replay_finds_no_difference_in_a_mixed_ledger() {
         tokio::join!(alice.call("echo", ""), carol.call("echo", ""));
     }
     for (tool, arguments, more) in
-        [("refund", PAY, &["--repeats", "30m"][..]), ("drop", r#"{"n":9}"#, &[]), ("wire", "", &[])]
+        [("refund", PAY, &["--repeats", "30m"][..]), ("send", r#"{"n":9}"#, &[]), ("wire", "", &[])]
     {
         let action = alice.call(tool, arguments).await.action;
         gate.cli(&[&["approve", &action, "--yes"], more].concat()).await.exits(0);
