@@ -4,6 +4,7 @@ mod replay;
 mod tail;
 
 use futures_util::future::join_all;
+use interlock_core::roster::Role;
 
 use crate::harness::{Gate, TOOLS};
 
@@ -33,4 +34,10 @@ async fn gate() -> Gate {
 async fn noise(gate: &Gate, calls: usize) {
     let bob = gate.agent("bob");
     join_all((0..calls).map(async |n| bob.call("noop", &format!(r#"{{"n":{n}}}"#)).await)).await;
+}
+
+async fn change_database(gate: &mut Gate, sql: &str) {
+    gate.stop(Role::Ledger).await;
+    rusqlite::Connection::open(gate.home.database()).unwrap().execute_batch(sql).unwrap();
+    gate.start(&[Role::Ledger]).await;
 }

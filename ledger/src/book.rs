@@ -196,6 +196,10 @@ impl Book {
         verdicts.into_iter().zip(&sealed.records).map(place).collect()
     }
 
+    pub fn catch_up_index(&mut self) -> Result<()> {
+        self.index.catch_up(&self.store)
+    }
+
     /// Makes everything appended so far durable, and returns the actions that it changed.
     pub fn commit(&mut self) -> Result<BTreeSet<ActionId>> {
         let changed = std::mem::take(&mut self.changed);

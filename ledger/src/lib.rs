@@ -67,8 +67,6 @@ pub fn run(home: Home) -> Result<(), Error> {
         backup::remove_leftover(&database)?;
         let failed = |cause| Error::file(&database, cause);
         let store = Store::open(&database).map_err(failed)?;
-        // An older ledger is indexed here, since the files must not change once they are watched.
-        terms::Index::load(&store).map_err(failed)?;
         let files = Files::open(&database, &store).map_err(failed)?;
         let book = Book::recover(store, &node.config.origin).map_err(failed)?;
         let readers = Arc::new(reader::Pool::open(&database).map_err(failed)?);

@@ -97,12 +97,14 @@ impl Search {
 
     /// Reads the first block of `range` that can hold a match, or else the last. Returns the entries that it covered too.
     fn step(&self, store: &Store, range: Range<u64>, last: bool) -> Result<(Vec<FoundEntry>, Range<u64>)> {
-        // The block at the end may not be full, and then it has no row.
+        // A block has no row if it is not full yet, or if the index of an older ledger has yet to reach it.
         let full = range.start / BLOCK_ENTRIES..range.end / BLOCK_ENTRIES;
-        let partial = (!range.end.is_multiple_of(BLOCK_ENTRIES)).then_some(full.end);
-        let block = match partial {
-            Some(block) if last => Some(block),
-            _ => store.find_block(full, last, sieve(&self.wanted))?.or(partial),
+        let indexed = store.first_block()?.unwrap_or(full.end).clamp(full.start, full.end)..full.end;
+        let (mut old, new) =
+            (full.start..indexed.start, (!range.end.is_multiple_of(BLOCK_ENTRIES)).then_some(full.end));
+        let block = match if last { (new, old.next_back()) } else { (old.next(), new) } {
+            (Some(nearest), _) => Some(nearest),
+            (None, farthest) => store.find_block(indexed, last, sieve(&self.wanted))?.or(farthest),
         };
         let Some(first) = block.map(|block| block * BLOCK_ENTRIES) else { return Ok((Vec::new(), range)) };
         let read = range.start.max(first)..range.end.min(first + BLOCK_ENTRIES);

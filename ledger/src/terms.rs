@@ -12,8 +12,8 @@ use crate::store::{Result, Store};
 pub const BLOCK_ENTRIES: u64 = 128;
 /// For how many entries an action's terms stay in memory, at least. It is more than a batch, whose lines come last.
 const REMEMBERED_ENTRIES: u64 = 16_384;
-/// How many blocks of an older ledger are indexed in one transaction.
-const BUILD_BLOCKS: u64 = 1024;
+/// How many blocks of an older ledger are indexed between two commits.
+const CATCH_UP_BLOCKS: u64 = 16;
 const END_OF_SET: Hash = [0; 4];
 
 type Hash = [u8; 4];
@@ -57,7 +57,8 @@ pub fn sieve(wanted: &[(Field, Vec<String>)]) -> impl Fn(&[u8]) -> bool + use<> 
 
 #[derive(Default)]
 pub struct Index {
-    /// How many blocks have their rows.
+    /// The blocks from `lacking` up to `written` have their rows.
+    lacking: u64,
     written: u64,
     unwritten: BTreeMap<u64, HashSet<Vec<Hash>>>,
     /// The terms of the actions with a record since `turned`, and in the span before.
@@ -67,15 +68,35 @@ pub struct Index {
 }
 
 impl Index {
-    /// Reads the entries that no row covers: less than a block, but all of a ledger from before the index.
+    /// Reads the block that is not full yet, and no other.
     pub fn load(store: &Store) -> Result<Self> {
-        let (mut index, size) = (Self { written: store.blocks()?, ..Self::default() }, store.size()?);
-        let mut next = index.written * BLOCK_ENTRIES;
-        if size.saturating_sub(next) >= BLOCK_ENTRIES {
-            tracing::info!("indexing {} entries, once", size - next);
+        let size = store.size()?;
+        let mut index = Self::read(store, size / BLOCK_ENTRIES, size)?;
+        index.lacking = store.first_block()?.unwrap_or(index.written);
+        Ok(index)
+    }
+
+    /// Gives a few more blocks their rows, newest first, if the ledger is from before the index. It does not commit.
+    pub fn catch_up(&mut self, store: &Store) -> Result<()> {
+        if self.lacking > 0 {
+            let (first, end) = (self.lacking.saturating_sub(CATCH_UP_BLOCKS), self.lacking * BLOCK_ENTRIES);
+            if !store.in_transaction() {
+                store.begin()?;
+            }
+            Self::read(store, first, end)?.write(store, end)?;
+            self.lacking = first;
+            if first == 0 {
+                tracing::info!("the tail's index covers the whole ledger");
+            }
         }
-        while next < size {
-            for line in store.page(next..size)? {
+        Ok(())
+    }
+
+    fn read(store: &Store, first_block: u64, end: u64) -> Result<Self> {
+        let mut next = first_block * BLOCK_ENTRIES;
+        let mut index = Self { written: first_block, turned: next, ..Self::default() };
+        while next < end {
+            for line in store.page(next..end)? {
                 // Naming a damaged entry is the verifier's job, and it needs the Ledger to be up.
                 let record = Entry::parse(line.as_bytes()).and_then(|entry| entry.record()).ok().flatten();
                 if let Some((id, record)) = record.as_ref().and_then(|record| Some((record.action()?, record))) {
@@ -83,11 +104,6 @@ impl Index {
                     index.note(store, id, record, next, entries)?;
                 }
                 next += 1;
-            }
-            if next / BLOCK_ENTRIES - index.written >= if next < size { BUILD_BLOCKS } else { 1 } {
-                store.begin()?;
-                index.write(store, next)?;
-                store.commit()?;
             }
         }
         Ok(index)

@@ -262,6 +262,7 @@ impl Thread {
     fn sweep(&mut self) -> Result<()> {
         self.published.watchers().retain(|_, watcher| !watcher.is_closed());
         self.lapse(&self.book.due(fresh::now())?, false)?;
+        self.book.catch_up_index()?;
         self.commit()
     }
 

@@ -16,7 +16,7 @@ use interlock_core::{
 use interlock_runtime::fresh;
 use serde_json::{Value, json};
 
-use super::{LARGE, RULES, gate};
+use super::{LARGE, RULES, change_database, gate};
 use crate::harness::{Draft, Gate, PAY, Ran, batch, run};
 
 async fn replay(gate: &Gate) -> Ran {
@@ -27,12 +27,6 @@ async fn amend(gate: &Gate, text: &str) {
     fs::write(gate.path("next.yaml"), text).unwrap();
     let proposal = gate.cli(&["--json", "amend", "propose", "next.yaml"]).await.exits(0).json();
     gate.cli(&["amend", "sign", proposal["id"].as_str().unwrap(), "--yes"]).await.exits(0);
-}
-
-async fn change_database(gate: &mut Gate, sql: &str) {
-    gate.stop(Role::Ledger).await;
-    rusqlite::Connection::open(gate.home.database()).unwrap().execute_batch(sql).unwrap();
-    gate.start(&[Role::Ledger]).await;
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use interlock_proto::SearchRequest;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::{LARGE, gate, noise};
+use super::{LARGE, change_database, gate, noise};
 use crate::harness::{Gate, PAY, Ran, Who, eventually, signal, soon};
 
 async fn tail(gate: &Gate, options: &str) -> Ran {
@@ -57,7 +57,7 @@ async fn filters_agree_with_the_log(gate: &Gate) {
                 ("decision", true) => vec![json!("HARD_DENY")],
                 _ => vec![record[field].clone()],
             };
-            said.iter().any(|said| values.iter().any(|value| *said == value.to_owned()))
+            said.iter().any(|said| values.iter().any(|value| said == value))
         };
         log.iter().map(|line| &line["record"]).filter(says).map(|record| record["action"].to_string()).collect()
     };
@@ -88,6 +88,13 @@ async fn filters_show_every_record_of_the_matching_actions_also_in_a_ledger_of_s
     let mut gate = busy().await;
     filters_agree_with_the_log(&gate).await;
 
+    // An index that has not reached the oldest blocks, and is kept from doing so.
+    let halfway = "DELETE FROM blocks WHERE block < 3;
+                   CREATE TRIGGER held BEFORE INSERT ON blocks WHEN new.block < 3 BEGIN SELECT RAISE(IGNORE); END";
+    change_database(&mut gate, halfway).await;
+    gate.logs(Role::Ledger, "covers the whole ledger").await;
+    filters_agree_with_the_log(&gate).await;
+
     gate.stop(Role::Ledger).await;
     let database = rusqlite::Connection::open(gate.home.database()).unwrap();
     let mut query = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").unwrap();
@@ -99,7 +106,8 @@ async fn filters_show_every_record_of_the_matching_actions_also_in_a_ledger_of_s
     drop(query);
     drop(database);
     gate.start(&[Role::Ledger]).await;
-    gate.logs(Role::Ledger, "indexing").await;
+    let is_built = async || (gate.log(Role::Ledger).matches("covers the whole ledger").count() == 2).then_some(());
+    eventually("the index is built again", is_built).await;
     filters_agree_with_the_log(&gate).await;
     gate.cli(&["ledger", "verify"]).await.exits(0);
 }

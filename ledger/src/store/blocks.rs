@@ -8,9 +8,9 @@ use rusqlite::params;
 use super::{Result, Store};
 
 impl Store {
-    /// How many blocks have a row.
-    pub fn blocks(&self) -> Result<u64> {
-        Ok(self.one("SELECT coalesce(max(block) + 1, 0) FROM blocks", [], |row| Ok(row.get(0)?))?.unwrap_or(0))
+    /// Every full block from this one on has a row.
+    pub fn first_block(&self) -> Result<Option<u64>> {
+        self.one("SELECT block FROM blocks ORDER BY block LIMIT 1", [], |row| Ok(row.get(0)?))
     }
 
     pub fn put_block(&self, block: u64, terms: &[u8]) -> Result<()> {

@@ -9,7 +9,7 @@ type Step = fn(&Store) -> Result<()>;
 const STEPS: &[Step] = &[
     // Version 1.
     |store| store.run(include_str!("../schema.sql")),
-    // The tail's index, which `terms::Index::load` fills in steps that outlast a restart.
+    // The tail's index, which `terms::Index::catch_up` fills while the Ledger serves.
     |store| store.run("CREATE TABLE blocks (block INTEGER PRIMARY KEY, terms BLOB NOT NULL) STRICT"),
 ];
 
