@@ -10,7 +10,7 @@ use std::{
 };
 
 use futures_util::{Stream, StreamExt as _, stream};
-use interlock_core::{ActionId, Digest, Millis, Rejection, entry::Entry};
+use interlock_core::{ActionId, Digest, Millis, Rejection, entry::Entry, limits::BATCH_BYTES};
 use interlock_proto::{Found, FoundEntry, Place, SearchRequest};
 use tokio::sync::watch;
 use tonic::Status;
@@ -54,12 +54,17 @@ pub async fn pages(
     };
     let (first, end) = readers.read(times).await?;
     let mut start = if first > from.at { Place { at: first, index: 0 } } else { from };
+    let mut read = None;
     if let Some(count) = last {
-        start = search.start_of_last(&readers, start.at..end, count).await?;
+        (start, read) = search.last(&readers, start.at..end, count).await?;
     }
+    let opening = Found { entries: Vec::new(), next: Some(start), origin };
+    let read = read.filter(|entries| !entries.is_empty()).map(|entries| {
+        start = Place { at: end, index: 0 };
+        Found { entries, next: Some(start), origin: String::new() }
+    });
 
     let end = if follow && until.is_none() { u64::MAX } else { end };
-    let opening = Found { entries: Vec::new(), next: Some(start), origin };
     let rest =
         stream::try_unfold((start, tree, readers, search), move |(next, mut tree, readers, search)| async move {
             if next.at >= end {
@@ -72,27 +77,32 @@ pub async fn pages(
             let next = Place { at: read.end, index: 0 };
             Ok(Some((Found { entries, next: Some(next), origin: String::new() }, (next, tree, readers, search))))
         });
-    Ok(stream::iter([Ok(opening)]).chain(rest))
+    Ok(stream::iter([opening].into_iter().chain(read).map(Ok)).chain(rest))
 }
 
 impl Search {
-    /// The place from which `count` records follow, or all that there are.
-    async fn start_of_last(
+    /// The place from which `count` records follow, or all that there are. Also those records, if they fit a page.
+    async fn last(
         self: &Arc<Self>,
         readers: &Arc<Pool>,
         mut range: Range<u64>,
         mut count: u64,
-    ) -> Result<Place, Status> {
-        let mut start = Place { at: range.end.max(range.start), index: 0 };
+    ) -> Result<(Place, Option<Vec<FoundEntry>>), Status> {
+        let (mut start, mut kept, mut bytes) =
+            (Place { at: range.end.max(range.start), index: 0 }, Some(Vec::new()), 0);
         while count > 0 && !range.is_empty() {
             let (this, rest) = (self.clone(), range.clone());
             let (entries, read) = readers.read(move |store| this.step(store, rest, true)).await?;
-            for place in entries.iter().rev().take(count as usize).filter_map(|entry| entry.place) {
-                (start, count) = (place, count - 1);
+            for entry in entries.into_iter().rev().take(count as usize) {
+                (start, count, bytes) = (entry.place.unwrap_or(start), count - 1, bytes + entry.line.len());
+                kept = kept.filter(|_| bytes <= BATCH_BYTES && !entry.line.is_empty());
+                if let Some(kept) = &mut kept {
+                    kept.push(entry);
+                }
             }
             range.end = read.start;
         }
-        Ok(start)
+        Ok((start, kept.map(|kept| kept.into_iter().rev().collect())))
     }
 
     /// Reads the first block of `range` that can hold a match, or else the last. Returns the entries that it covered too.
@@ -111,7 +121,7 @@ impl Search {
         let (mut found, mut actions, mut next) = (Vec::new(), HashMap::new(), read.start);
         loop {
             for line in store.page(next..read.end)? {
-                self.visit(store, next, line, &mut actions, &mut found)?;
+                self.visit(store, next..read.end, line, &mut actions, &mut found)?;
                 next += 1;
             }
             // What goes to the caller stays near a batch's size, however long the lines are.
@@ -125,7 +135,7 @@ impl Search {
     fn visit(
         &self,
         store: &Store,
-        at: u64,
+        Range { start: at, end }: Range<u64>,
         line: String,
         actions: &mut HashMap<ActionId, Option<(u64, Stored)>>,
         found: &mut Vec<FoundEntry>,
@@ -139,7 +149,7 @@ impl Search {
         };
         let matched = match actions.entry(id) {
             hash_map::Entry::Occupied(known) => known.into_mut(),
-            hash_map::Entry::Vacant(new) => new.insert(self.matched(store, id)?),
+            hash_map::Entry::Vacant(new) => new.insert(self.matched(store, id, end)?),
         };
         let Some((first, Stored { action, entries })) = matched.as_ref().filter(|(first, _)| *first <= at) else {
             return Ok(());
@@ -157,8 +167,8 @@ impl Search {
         Ok(())
     }
 
-    /// The action and the entry with which it came to match, if it has.
-    fn matched(&self, store: &Store, id: ActionId) -> Result<Option<(u64, Stored)>> {
+    /// The action and the entry with which it came to match, if that is before `end`.
+    fn matched(&self, store: &Store, id: ActionId, end: u64) -> Result<Option<(u64, Stored)>> {
         let stored = store.action(id)?.ok_or(Rejection::UnknownAction)?;
         let mut unmet = Vec::new();
         for (field, values) in &self.wanted {
@@ -175,9 +185,16 @@ impl Search {
                 return Ok(None);
             }
         }
-        for &index in &stored.entries {
+        // An intent has neither a verdict nor rules.
+        let intents = usize::from(!unmet.is_empty() && stored.action.tool.is_some());
+        for &index in stored.entries.iter().skip(intents).take_while(|&&index| index < end) {
             if !unmet.is_empty() {
-                for (said, term) in terms(&store.record_at(index)?) {
+                let line = store.line(index)?;
+                // Most lines need no parsing. An escape could hide a term, and a refusal does not spell its verdict.
+                let is_spelled = unmet.iter().flat_map(|(_, values)| *values).any(|value| line.contains(value));
+                let may_meet = is_spelled || line.contains('\\') || stored.action.tool.is_none();
+                let record = if may_meet { Entry::parse(line.as_bytes())?.record()? } else { None };
+                for (said, term) in record.iter().flat_map(terms) {
                     unmet.retain(|&(field, values)| *field != said || !values.iter().any(|value| value == term));
                 }
             }
