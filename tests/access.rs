@@ -69,6 +69,9 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Ledger/Prove", &[GOVERNOR, EXECUTOR]),
     ("/interlock.v1.Ledger/Reopen", &[OBSERVER]),
     ("/interlock.v1.Ledger/FindSpent", &[OBSERVER]),
+    ("/interlock.v1.Erasures/Preview", &[PERSON]),
+    ("/interlock.v1.Erasures/Erase", &[PERSON]),
+    ("/interlock.v1.Erasures/ListErasures", &[PERSON]),
     ("/interlock.v1.Brake/Halt", &[GOVERNOR, EXECUTOR, PERSON]),
     ("/interlock.v1.Brake/Resume", &[PERSON]),
     ("/interlock.v1.Ledger/Tail", &[NOTIFIER, PERSON]),
@@ -217,7 +220,7 @@ fn serves(server: Role, method: &str) -> bool {
     if let Some(method) = method.strip_prefix("/interlock.v1.Brake/") {
         return server == Role::Governor || (server != Role::Observer && method == "Halt");
     }
-    let method = method.replace(".Mcp/", ".Observer/");
+    let method = method.replace(".Mcp/", ".Observer/").replace(".Erasures/", ".Ledger/");
     Role::ALL
         .iter()
         .all(|&role| role == server || !method.to_lowercase().starts_with(&format!("/interlock.v1.{role}/")))

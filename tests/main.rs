@@ -16,6 +16,7 @@ mod decisions;
 mod docs;
 mod drain;
 mod effects;
+mod erasing;
 mod evidence;
 mod faults;
 mod gateway;

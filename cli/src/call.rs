@@ -132,13 +132,13 @@ pub fn or_null(field: &str) -> Option<&str> {
 }
 
 fn print_answer(global: &Global, answer: &Answer) -> std::io::Result<()> {
-    let Answer { action, decision, rules, status, output, reason, receipt, shadow, release, approved } = answer;
+    let Answer { action, decision, rules, status, output, reason, receipt, shadow, release, approved, erased } = answer;
     if global.json {
         let receipt = receipt.as_ref().map(|at| json!({ "origin": at.origin, "index": at.index, "leaf": at.leaf }));
         return terminal::print_json(&json!({
             "action": action, "decision": decision, "rules": rules, "status": status,
             "output": output, "reason": reason, "receipt": receipt,
-            "shadow": or_null(shadow), "release": or_null(release), "approved": approved,
+            "shadow": or_null(shadow), "release": or_null(release), "approved": approved, "erased": erased,
         }));
     }
     let entry = receipt.as_ref().map(|receipt| format!(", ledger entry {}", receipt.index)).unwrap_or_default();

@@ -243,6 +243,9 @@ impl Audit {
         if signed.record().is_control() {
             return control.apply(signed);
         }
+        if let crate::record::Record::Erasure(scheduled) = signed.record() {
+            return scheduled.check(control, time);
+        }
         let Some(id) = signed.record().action() else { return Ok(()) };
         let before = self.open.remove(&id);
         if before.is_none() && self.closed.contains(&id) {

@@ -58,6 +58,7 @@ pub struct Control {
     pins: Arc<Pins>,
     halts: Arc<Halts>,
     proposals: Arc<Proposals>,
+    erasures: u64,
 }
 
 impl Control {
@@ -83,6 +84,7 @@ impl Control {
             pins: Arc::default(),
             halts: Arc::default(),
             proposals: Arc::default(),
+            erasures: 0,
         })
     }
 
@@ -110,6 +112,10 @@ impl Control {
                 Arc::make_mut(&mut self.halts).add(halt, self.position, &self.origin, &self.roster)?
             }
             Record::Resume(resume) => Arc::make_mut(&mut self.halts).resume(resume, &self.origin, &self.roster)?,
+            Record::Erasure(erasure) if erasure.is_signed() => {
+                erasure.check(self, 0)?;
+                self.erasures += 1;
+            }
             _ => return Err(Rejection::malformed("not a control record")),
         }
         self.position += 1;
@@ -155,6 +161,11 @@ impl Control {
 
     pub fn proposals(&self) -> &Proposals {
         &self.proposals
+    }
+
+    /// How many erasures admins have signed.
+    pub fn erasures(&self) -> u64 {
+        self.erasures
     }
 
     /// For trying out a constitution: this state with that one in force, and with no halts.

@@ -17,6 +17,7 @@ pub enum Purpose {
     Resume,
     Resolution,
     Acceptance,
+    Erasure,
     /// C2SP fixes these bytes, so they carry no tag.
     Checkpoint,
 }
@@ -31,6 +32,7 @@ impl Purpose {
             Self::Resume => b"interlock resume v1\0",
             Self::Resolution => b"interlock resolution v1\0",
             Self::Acceptance => b"interlock acceptance v1\0",
+            Self::Erasure => b"interlock erasure v1\0",
             Self::Checkpoint => b"",
         };
         [tag, message].concat()

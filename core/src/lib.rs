@@ -15,6 +15,7 @@ pub mod cosignature;
 mod decision;
 mod digest;
 pub mod entry;
+pub mod erasure;
 pub mod export;
 pub mod halt;
 mod hex;

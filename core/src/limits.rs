@@ -280,6 +280,13 @@ pub const COSIGN_INTERVAL_MS: u64 = 1_000;
 /// How long one exchange with a witness may take.
 pub const COSIGN_MS: u64 = 10_000;
 
+/// Actions that one erasure names.
+pub const ERASURE_ACTIONS: usize = 1000;
+/// Erasures in a listing, and the skipped actions that each one names.
+pub const ERASURES_SHOWN: usize = 20;
+/// How often a schedule erases: each tenth of the time for which it keeps payloads, within these bounds.
+pub const ERASURE_PERIOD_MS: std::ops::RangeInclusive<u64> = 1_000..=24 * 3_600_000;
+
 /// Records under one seal.
 pub const BATCH_RECORDS: usize = 512;
 /// A batch takes no further record once its payloads reach this size.

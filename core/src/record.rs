@@ -12,6 +12,7 @@ pub use crate::decision::{Alarms, Basis, Decision, Extent, Grant, Release, Trans
 use crate::{
     ActionId, Digest, Fate, Instance, Millis, Name,
     catalogue::Catalogue,
+    erasure::Erasure,
     halt::{Halt, Resume},
     host::{Hosted, Reported, Runner},
     key::Signature,
@@ -45,6 +46,7 @@ pub enum Record {
     Acceptance(Acceptance),
     Halt(Halt),
     Resume(Resume),
+    Erasure(Erasure),
     Start(Start),
 }
 
@@ -63,6 +65,7 @@ impl Record {
             Self::Proposal(_) | Self::Endorsement(_) => Role::Governor,
             Self::Claim(_) | Self::Outcome(_) | Self::Catalogue(_) | Self::Acceptance(_) => Role::Executor,
             Self::Lapse(_) | Self::Halt(_) | Self::Contradiction(_) => Role::Ledger,
+            Self::Erasure(_) => Role::Ledger,
             Self::Start(start) => start.role,
         }
     }
@@ -81,13 +84,16 @@ impl Record {
             | Self::Lapse(Lapse { action, .. }) => Some(*action),
             Self::Decision(decision) => Some(decision.action),
             Self::Vote(vote) => Some(vote.action),
-            Self::Proposal(_) | Self::Endorsement(_) | Self::Acceptance(_) => None,
+            Self::Proposal(_) | Self::Endorsement(_) | Self::Acceptance(_) | Self::Erasure(_) => None,
             Self::Amendment(_) | Self::Catalogue(_) | Self::Halt(_) | Self::Resume(_) | Self::Start(_) => None,
         }
     }
 
     /// Whether the record changes the [`crate::control::Control`] that every daemon follows.
     pub fn is_control(&self) -> bool {
+        if let Self::Erasure(erasure) = self {
+            return erasure.is_signed();
+        }
         matches!(
             self,
             Self::Proposal(_)

@@ -22,7 +22,7 @@ use crate::{
     proofs::{self, STORED_HEIGHT},
     repeats::Repeats,
     requests::Requests,
-    store::{Result, Store, StoreError, Stored},
+    store::{Progress, Result, Store, StoreError, Stored},
     terms::Index,
 };
 
@@ -218,6 +218,10 @@ impl Book {
     }
 
     fn admit(&mut self, signed: &Signed, payloads: &[Payload], index: u64) -> Result<(), NotTaken> {
+        if let Record::Erasure(erasure) = signed.record() {
+            erasure.check(&self.control, self.time)?;
+            self.store.put_erasure(index, &Progress { next: Some(0), ..Progress::default() })?;
+        }
         if signed.record().is_control() {
             let position = self.control.position();
             Arc::make_mut(&mut self.control).apply(signed)?;
@@ -247,8 +251,14 @@ impl Book {
             self.alarms.contradicted.extend(action.is_contradicted().then_some(id));
             let earlier = || Ok(before.map(|stored| stored.entries.clone()).unwrap_or_default());
             self.index.note(&self.store, id, signed.record(), index, earlier)?;
+            // A host's report or a late outcome can follow an erasure, and falls under it.
+            let ended = before.filter(|before| before.action.due.is_none());
+            let is_erased = ended.map_or(Ok(false), |before| self.store.is_erased(&before.entries))?;
             self.actions.insert(id, Stored { action, entries });
             self.changed.insert(id);
+            if is_erased {
+                return Ok(());
+            }
         }
         Ok((0..).zip(payloads).try_for_each(|(place, payload)| self.store.put_payload(index, place, payload))?)
     }

@@ -1,6 +1,6 @@
 //! Takes a person's halt straight to the writer.
 
-use interlock_core::roster::Role;
+use interlock_core::{Rejection, record::Record, roster::Role};
 use interlock_proto::{HaltReply, HaltRequest, ResumeReply, ResumeRequest, brake_server::Brake};
 use interlock_runtime::{brake, health::Health};
 use tonic::{Request, Response, Status};
@@ -17,8 +17,10 @@ impl Brake for Service {
         if !control.halts().is_recorded(&halt) {
             let failed =
                 |_| Status::unavailable(self.1.fault().unwrap_or_else(|| "the Ledger could not record it".into()));
-            let recorded = self.0.halt(halt).await.map_err(failed)?;
-            recorded.map_err(brake::refusal)?;
+            match self.0.record(Record::Halt(halt)).await.map_err(failed)? {
+                Ok(_) | Err(Rejection::Duplicate) => (),
+                Err(rejection) => return Err(brake::refusal(rejection)),
+            }
         }
         Ok(brake::held_by([Role::Ledger]))
     }

@@ -1,7 +1,9 @@
 //! Reserves, settles and frees what actions use of their budgets, inside the commit.
 
+use std::borrow::Cow;
+
 use interlock_core::{
-    ActionId, Millis, Payload, Rejection,
+    ActionId, Digest, Millis, Payload, Rejection,
     action::Action,
     budget::{Charge, Standing, Usage},
     limits::PAGE_ACTIONS,
@@ -13,6 +15,9 @@ use crate::{
     book::NotTaken,
     store::{Result, Store},
 };
+
+/// Starts the name of a holder whose value was erased. A value is in lower case, so none looks like this.
+const HIDDEN: &str = "value ERASED ";
 
 pub struct Budgets<'a> {
     pub store: &'a Store,
@@ -45,7 +50,7 @@ impl Budgets<'_> {
     pub fn overruns(&self, charges: &[Charge], earlier: &[Charge]) -> Result<Vec<String>> {
         let mut over = Vec::new();
         for charge in charges {
-            let mut usage = self.store.usage(&charge.budget, &charge.holder, charge.window_ms, self.now)?;
+            let mut usage = self.store.usage(&charge.budget, &self.holder(charge)?, charge.window_ms, self.now)?;
             let replaced = earlier.iter().filter(|own| (&own.budget, &own.holder) == (&charge.budget, &charge.holder));
             replaced.for_each(|own| usage.held = usage.held.less(own.amount));
             over.extend((!usage.admits(charge)).then(|| charge.budget.clone()));
@@ -96,9 +101,30 @@ impl Budgets<'_> {
         Ok(())
     }
 
+    /// Hides the values that an action's charges quote. Their accounts go on under digests, so nothing is freed.
+    pub fn erase(&self, id: ActionId, action: &Action, charges: &[Charge]) -> Result<()> {
+        for charge in charges {
+            hidden(charge).map_or(Ok(()), |to| self.store.rename_holder(&charge.budget, &charge.holder, &to))?;
+        }
+        if action.is_charged() {
+            let hide = |charge: Charge| Charge { holder: hidden(&charge).unwrap_or(charge.holder), ..charge };
+            self.store.put_charges(id, &self.store.charges(id)?.into_iter().map(hide).collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
+    /// The name under which the charge's account is kept.
+    fn holder<'c>(&self, charge: &'c Charge) -> Result<Cow<'c, str>> {
+        Ok(match hidden(charge) {
+            Some(hidden) if self.store.has_account(&charge.budget, &hidden)? => hidden.into(),
+            _ => charge.holder.as_str().into(),
+        })
+    }
+
     /// What was once spent stays spent, even if a late outcome says otherwise.
     fn shift(&self, charge: &Charge, from: Standing, to: Standing) -> Result<()> {
-        let mut account = self.store.account(&charge.budget, &charge.holder)?;
+        let holder = self.holder(charge)?;
+        let mut account = self.store.account(&charge.budget, &holder)?;
         if from == Standing::Held {
             account.held = account.held.less(charge.amount);
         }
@@ -107,6 +133,12 @@ impl Budgets<'_> {
             Standing::Spent => account.total = account.total.plus(charge.amount),
             Standing::Free => {}
         }
-        self.store.put_account(&charge.budget, &charge.holder, account, (to == Standing::Spent).then_some(self.now))
+        self.store.put_account(&charge.budget, &holder, account, (to == Standing::Spent).then_some(self.now))
     }
+}
+
+/// What stands for the holder after an erasure, if it quotes an argument.
+fn hidden(Charge { budget, holder, .. }: &Charge) -> Option<String> {
+    let quotes = holder.starts_with("value ") && !holder.starts_with(HIDDEN);
+    quotes.then(|| format!("{HIDDEN}{:.32}", Digest::of(format!("{budget}\n{holder}"))))
 }

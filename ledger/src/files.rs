@@ -83,6 +83,11 @@ impl Files {
         Ok(())
     }
 
+    /// The log may shrink, this once.
+    pub fn log_was_emptied(&mut self) {
+        self.seen[1].bytes = 0;
+    }
+
     pub fn mark(&self, tree: (u64, Digest)) {
         // A mark that lags only misses a recent copy.
         drop(self.mark.write_all_at(&Mark::encode(tree), 0));

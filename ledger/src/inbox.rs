@@ -95,15 +95,15 @@ impl Inbox {
             ballots.map(|ballot| ballot.voter.to_string()).collect()
         };
         let arguments = payload(store, if decision.transform.is_some() { asking } else { first }, "arguments")?;
-        let context = payload(store, first, "context")?.ok_or(Rejection::WrongPayload)?;
-        let context: Context = serde_json::from_slice(context.content()).map_err(Rejection::malformed)?;
+        let context = payload(store, first, "context")?.map(|context| serde_json::from_slice(context.content()));
+        let context: Context = context.transpose().map_err(Rejection::malformed)?.unwrap_or_default();
         Ok(Some(ApprovalRequest {
             action: id.to_string(),
             tenant: matter.tenant.to_string(),
             agent: matter.agent.to_string(),
             tool: matter.tool.to_string(),
             definition: matter.definition.to_string(),
-            arguments: arguments.ok_or(Rejection::WrongPayload)?.salted().clone(),
+            arguments: arguments.map(|arguments| arguments.salted().clone()).unwrap_or_default(),
             goal: context.goal,
             context: json(&context.context),
             confidence: context.confidence,
@@ -116,6 +116,7 @@ impl Inbox {
             expires: action.request().map_or(review.expires, |request| request.expires),
             state: self.state(action, &records).into(),
             asked,
+            erased: store.is_erased(entries)?,
         }))
     }
 

@@ -9,6 +9,7 @@ mod backup;
 mod book;
 mod brake;
 mod budgets;
+mod erasing;
 mod export;
 mod files;
 #[cfg(test)]
@@ -32,7 +33,7 @@ mod writer;
 use std::{fs::File, path::Path, sync::Arc};
 
 use interlock_core::{Rejection, control::Control, roster::Role, seal::Sealed};
-use interlock_proto::ledger_server::LedgerServer;
+use interlock_proto::{erasures_server::ErasuresServer, ledger_server::LedgerServer};
 use interlock_runtime::{Error, fresh, home::Home, node::Node, server};
 use tonic::service::Routes;
 
@@ -73,6 +74,8 @@ pub fn run(home: Home) -> Result<(), Error> {
         let (writer, mut stopped) = writer::start(node.clone(), book, files)?;
         let control = writer.published.control();
         let brake = interlock_runtime::brake::server(brake::Service(writer.clone(), node.health.clone()));
+        let erasures =
+            erasing::Service { writer: writer.clone(), readers: readers.clone(), health: node.health.clone() };
         let collector = Arc::new(witnesses::Collector::open(&node));
         let service = Arc::new(service::Service { node: node.clone(), writer, readers, collector });
         // The writer ends only once the service is dropped, so the collector must not outlast the serving.
@@ -83,6 +86,7 @@ pub fn run(home: Home) -> Result<(), Error> {
         let routes = Routes::new(
             LedgerServer::from_arc(service).max_decoding_message_size(interlock_core::limits::MESSAGE_BYTES),
         );
+        let routes = routes.add_service(ErasuresServer::new(erasures));
         let ended = tokio::select! {
             served = server::serve(&node, &control, routes.add_service(brake)) => { served?; stopped.await }
             ended = &mut stopped => ended,

@@ -12,8 +12,8 @@ use interlock_proto::Scope;
 
 use crate::{
     book::NotTaken,
-    requests::{Requests, call_digest},
-    store::{Result, Store, Stored},
+    requests::{call_digest, call_of},
+    store::{ERASED_CALL, Result, Store, Stored},
 };
 
 /// The kind of key by which a host reports. It makes no call a repeat.
@@ -40,10 +40,11 @@ impl Repeats<'_> {
         Rejection::unless_same("runner", context.runner(), intent.runner)?;
         let call = call_digest(&intent.tenant, &intent.agent, &intent.tool, context.host.as_ref(), arguments.content());
         let is_chosen = !context.idempotency_key.is_empty();
-        let (kind, key) = if is_chosen { ("chosen", context.idempotency_key) } else { ("retry", context.retry_key) };
-        let key = (!key.is_empty()).then(|| key_digest(&intent.tenant, &intent.agent, kind, &key));
+        let [key, host_key] = keys(&intent.tenant, &intent.agent, &context);
         match key.map(|key| self.store.key(key)).transpose()?.flatten() {
-            Some((first_call, action)) if first_call == call => return Err(Rejection::Repeats(action).into()),
+            Some((first_call, action)) if [call, ERASED_CALL].contains(&first_call) => {
+                return Err(Rejection::Repeats(action).into());
+            }
             Some((_, action)) => return Err(Rejection::KeyReused(action).into()),
             None => (),
         }
@@ -55,10 +56,10 @@ impl Repeats<'_> {
             None if is_chosen => None,
             None => self.store.unsettled_call(call)?,
         };
-        key.map_or(Ok(()), |key| self.store.put_key(key, call, joined.unwrap_or(intent.action)))?;
-        if let Some(host) = context.host.filter(|host| !host.call_id.is_empty()) {
-            let key = key_digest(&intent.tenant, &intent.agent, HOST_KEY, &host.call_id);
-            self.store.put_key(key, call, joined.unwrap_or(intent.action))?;
+        let is_erased = earlier.map_or(Ok(false), |earlier| self.store.is_erased(&earlier.entries))?;
+        for key in [key, host_key].into_iter().flatten() {
+            self.store.put_key(key, if is_erased { ERASED_CALL } else { call }, joined.unwrap_or(intent.action))?;
+            joined.map_or(Ok(()), |action| self.store.put_joined_key(action, key))?;
         }
         joined.map_or(Ok(()), |action| Err(Rejection::Repeats(action).into()))
     }
@@ -76,8 +77,7 @@ impl Repeats<'_> {
         if after.state.is_final() && matches!(before.action.state, State::Unknown | State::Screening) {
             self.store.drop_unknown(id)?;
         } else if (after.state == State::Unknown || awaits_release) && !self.only_reads(after.tool.as_ref()) {
-            let requests = Requests { store: self.store, control: self.control, now: self.now };
-            self.store.put_unknown(id, requests.call(before, None)?)?;
+            self.store.put_unknown(id, call_of(self.store, before, None)?)?;
         }
         Ok(())
     }
@@ -100,6 +100,25 @@ impl Repeats<'_> {
 pub fn hosted(store: &Store, scope: &Scope, call_id: &str) -> Result<Option<(ActionId, Stored)>> {
     let Some((_, id)) = store.key(key_digest(&scope.tenant, &scope.agent, HOST_KEY, call_id))? else { return Ok(None) };
     Ok(store.action(id)?.map(|stored| (id, stored)))
+}
+
+/// Leaves the action's keys, so that it cannot run again, and takes from them the digest of its call.
+pub fn erase(store: &Store, id: ActionId, Stored { action, entries }: &Stored) -> Result<()> {
+    let context = entries.first().map(|&intent| store.payload(intent, 1)).transpose()?.flatten();
+    let context = context.and_then(|context| serde_json::from_slice(context.content()).ok()).unwrap_or_default();
+    let [key, host_key] = keys(&action.tenant, &action.agent, &context);
+    for key in store.take_joined_keys(id)?.into_iter().chain(key).chain(host_key) {
+        store.forget_call(key, id)?;
+    }
+    host_key.filter(|_| action.state != State::Spent).map_or(Ok(()), |key| store.drop_key(key, id))
+}
+
+/// The digests of the key that names a call, and of the one by which its host reports.
+fn keys(tenant: &str, agent: &str, context: &Context) -> [Option<Digest>; 2] {
+    let is_chosen = !context.idempotency_key.is_empty();
+    let own = if is_chosen { ("chosen", &*context.idempotency_key) } else { ("retry", &*context.retry_key) };
+    let hosts = (HOST_KEY, context.host.as_ref().map_or("", |host| &host.call_id));
+    [own, hosts].map(|(kind, key)| (!key.is_empty()).then(|| key_digest(tenant, agent, kind, key)))
 }
 
 fn key_digest(tenant: &str, agent: &str, kind: &str, key: &str) -> Digest {

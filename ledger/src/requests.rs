@@ -68,11 +68,11 @@ impl Requests<'_> {
     /// A review that approvals already meet goes back to the Governor, with those approvals.
     fn open(&self, id: ActionId, changed: Option<&Payload>, before: &Stored, after: &Action) -> Result<(), NotTaken> {
         let request = after.request().ok_or(Rejection::NotApproved)?;
-        let asked = self.call(before, None)?;
+        let asked = call_of(self.store, before, None)?;
         let met = match after.state {
             State::Approved => Some(request.approval(self.control, self.now)),
             _ => self
-                .cover(if changed.is_some() { self.call(before, changed)? } else { asked }, after)?
+                .cover(if changed.is_some() { call_of(self.store, before, changed)? } else { asked }, after)?
                 .map(|cover| Approval { needs: request.needs.clone(), ..cover }),
         };
         if let Some(approval) = met.filter(|met| met.check(&request.matter, 0, self.control, self.now).is_ok()) {
@@ -89,7 +89,7 @@ impl Requests<'_> {
         else {
             return Ok(());
         };
-        let call = self.call(before, changed)?;
+        let call = call_of(self.store, before, changed)?;
         if approval.repeats.is_some() {
             let cover = self.cover(call, &before.action)?;
             let stands = cover.is_some_and(|cover| {
@@ -112,17 +112,17 @@ impl Requests<'_> {
         approval.ballots.retain(|ballot| ballot.stance.repeats_until > Some(self.now));
         Ok(Some(approval))
     }
+}
 
-    /// A repeat finds its request by what the agent sent, and its cover by what would run, since people approved that.
-    pub fn call(&self, Stored { action, entries }: &Stored, changed: Option<&Payload>) -> Result<Digest> {
-        let arguments = match changed {
-            Some(changed) => Some(changed.clone()),
-            None => entries.first().map(|&intent| self.store.payload(intent, 0)).transpose()?.flatten(),
-        };
-        let (tool, arguments) = (action.tool.as_deref().unwrap_or_default(), arguments.ok_or(Rejection::WrongPayload)?);
-        let context = entries.first().map(|&intent| self.store.payload(intent, 1)).transpose()?.flatten();
-        let context = context.and_then(|context| serde_json::from_slice::<Context>(context.content()).ok());
-        let host = context.ok_or(Rejection::WrongPayload)?.host;
-        Ok(call_digest(&action.tenant, &action.agent, tool, host.as_ref(), arguments.content()))
-    }
+/// A repeat finds its request by what the agent sent, and its cover by what would run, since people approved that.
+pub fn call_of(store: &Store, Stored { action, entries }: &Stored, changed: Option<&Payload>) -> Result<Digest> {
+    let arguments = match changed {
+        Some(changed) => Some(changed.clone()),
+        None => entries.first().map(|&intent| store.payload(intent, 0)).transpose()?.flatten(),
+    };
+    let (tool, arguments) = (action.tool.as_deref().unwrap_or_default(), arguments.ok_or(Rejection::WrongPayload)?);
+    let context = entries.first().map(|&intent| store.payload(intent, 1)).transpose()?.flatten();
+    let context = context.and_then(|context| serde_json::from_slice::<Context>(context.content()).ok());
+    let host = context.ok_or(Rejection::WrongPayload)?.host;
+    Ok(call_digest(&action.tenant, &action.agent, tool, host.as_ref(), arguments.content()))
 }

@@ -5,8 +5,10 @@ mod blocks;
 mod calls;
 mod claims;
 mod copies;
+mod erasing;
 mod migrations;
 mod repeats;
+mod scrub;
 
 use std::{fs::File, ops::Range, os::unix::fs::OpenOptionsExt as _, path::Path, str::FromStr};
 
@@ -14,7 +16,9 @@ use interlock_core::{ActionId, Digest, Millis, Name, Payload, Rejection, action:
 use rusqlite::{Connection, OpenFlags, OptionalExtension as _, Params, Row, ffi, params};
 
 use crate::{alarms::Streak, requests::Cover};
+pub use erasing::{ERASED_CALL, Progress};
 use migrations::SCHEMA_VERSION;
+pub use scrub::{Stain, Trees};
 
 const PAYLOAD_SLOTS: u64 = 4;
 
@@ -98,7 +102,9 @@ impl Store {
         let connection =
             Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
         connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -8192")?;
-        connection.set_prepared_statement_cache_capacity(64);
+        // Always on, so that an erasure finds no old copy in a free page, or in another table's.
+        connection.execute_batch("PRAGMA secure_delete = ON")?;
+        connection.set_prepared_statement_cache_capacity(128);
         Ok(Self(connection))
     }
 

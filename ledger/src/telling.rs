@@ -103,6 +103,14 @@ impl Telling {
     }
 }
 
+/// An agent's client already knows a withheld output from an empty one.
+pub fn erased(answer: Answer, is_for_agent: bool) -> Answer {
+    let reason = format!("{} This action's arguments, reasons and output have been erased.", answer.reason);
+    let has_run = matches!(answer.status.parse(), Ok(Fate::Done | Fate::Failed));
+    let release = if is_for_agent && has_run { Extent::Withheld.as_str().into() } else { answer.release };
+    Answer { erased: true, reason: reason.trim().into(), output: String::new(), release, ..answer }
+}
+
 fn lapsed(answer: Answer, state: State, fate: Option<Fate>) -> Answer {
     let reason = match (fate, state) {
         (Some(fate), _) => return withheld(answer, fate),

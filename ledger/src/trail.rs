@@ -16,7 +16,7 @@ use interlock_proto::{Action, ActionList, ActionSummary, Answer, Receipt, Reopen
 
 use crate::{
     store::{Result, Store, Stored},
-    telling::Telling,
+    telling::{self, Telling},
 };
 
 /// Rows that one page of a listing may look at, so that a rare filter cannot scan history.
@@ -84,7 +84,11 @@ impl Viewer {
             receipt = Some(Receipt { origin: origin.into(), index, leaf: leaf_hash(line.as_bytes()).to_string() });
             trail.push(TrailEntry { entry: line, payloads });
         }
-        let answer = Answer { receipt, ..telling.answer };
+        let mut answer = Answer { receipt, ..telling.answer };
+        // Asked last, so that an erasure during this reading is not missed.
+        if store.is_erased(&stored.entries)? {
+            answer = telling::erased(answer, matches!(self, Self::Agent(_)));
+        }
         let action = Action { summary: Some(summary(id, &stored)), answer: Some(answer), trail };
         Ok(Some((action, stored.action.state.is_final())))
     }

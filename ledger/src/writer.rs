@@ -12,7 +12,6 @@ use std::{
 use interlock_core::{
     ActionId, Digest, Rejection,
     control::Control,
-    halt::Halt,
     limits::BATCH_RECORDS,
     record::{Lapse, Record},
 };
@@ -22,6 +21,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::{
     book::{Book, Checked, Placed},
+    erasing::Eraser,
     files::Files,
     store::Result,
 };
@@ -40,8 +40,8 @@ pub struct Job {
     pub stage: Stage,
 }
 
-/// A person's halt, and who waits for it to be on disk.
-type Urgent = (Halt, oneshot::Sender<Result<(), Rejection>>);
+/// A person's halt or erasure, and who waits for it to be on disk.
+type Urgent = (Record, oneshot::Sender<Placed>);
 
 #[derive(Clone)]
 pub struct Writer {
@@ -52,10 +52,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Records a halt ahead of every job that waits, whether or not its answer is awaited.
-    pub fn halt(&self, halt: Halt) -> oneshot::Receiver<Result<(), Rejection>> {
+    /// Records a person's word ahead of every job that waits, whether or not its answer is awaited.
+    pub fn record(&self, record: Record) -> oneshot::Receiver<Placed> {
         let (answer, answered) = oneshot::channel();
-        drop(self.halts.send((halt, answer)));
+        drop(self.halts.send((record, answer)));
         // An empty job wakes the thread.
         let stage = Stage::start("append", None);
         drop(self.jobs.send(Job { batches: Vec::new(), sequenced: None, durable: None, unhurried: true, stage }));
@@ -95,6 +95,7 @@ pub fn start(node: Arc<Node>, book: Book, files: Files) -> Result<(Writer, onesh
         watchers: Mutex::default(),
     });
     let mut thread = Thread {
+        eraser: Eraser::new(node.home.database()),
         node,
         book,
         files,
@@ -115,6 +116,7 @@ struct Thread {
     node: Arc<Node>,
     book: Book,
     files: Files,
+    eraser: Eraser,
     published: Arc<Published>,
     /// The control position at which voided requests were last ended.
     voided_at: u64,
@@ -144,11 +146,11 @@ impl Thread {
             let patience = match (self.hurried, self.book.has_uncommitted()) {
                 (true, _) => Duration::ZERO,
                 (false, true) => LINGER,
-                (false, false) => SWEEP_INTERVAL,
+                (false, false) => SWEEP_INTERVAL.min(self.eraser.rest()),
             };
             let idle = match queue.recv_timeout(patience) {
                 Ok(job) => {
-                    let halted = urgent.try_iter().try_for_each(|urgent| self.halt(urgent));
+                    let halted = urgent.try_iter().try_for_each(|urgent| self.urgent(urgent));
                     if !self.book.has_uncommitted() {
                         opened = Instant::now();
                     }
@@ -164,15 +166,25 @@ impl Thread {
                     self.sweep()?;
                     swept = Instant::now();
                 }
+                if self.eraser.rest().is_zero() {
+                    self.erase()?;
+                }
             }
         }
     }
 
-    fn halt(&mut self, (halt, answer): Urgent) -> Result<()> {
-        let refusal = self.record([Record::Halt(halt)])?.into_iter().find_map(Result::err);
+    fn urgent(&mut self, (record, answer): Urgent) -> Result<()> {
+        let placed = self.record([record])?.pop();
         self.commit()?;
-        drop(answer.send(refusal.filter(|refusal| *refusal != Rejection::Duplicate).map_or(Ok(()), Err)));
+        drop(answer.send(placed.unwrap_or(Err(Rejection::NotSealed))));
         Ok(())
+    }
+
+    fn erase(&mut self) -> Result<()> {
+        let Self { book, files, eraser, .. } = self;
+        let Some(erasure) = eraser.step(book.store(), files, book.control(), fresh::now())? else { return Ok(()) };
+        self.record([Record::Erasure(erasure)])?;
+        self.commit()
     }
 
     /// If the halts before the job have failed, the job is told of that fault.

@@ -80,6 +80,13 @@ impl Desk {
         }
     }
 
+    pub async fn wipe_stale_notes(self: Arc<Self>) {
+        loop {
+            self.slots.lock().unwrap_or_else(PoisonError::into_inner).wipe_stale(fresh::now());
+            tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+        }
+    }
+
     pub fn visit<T>(&self, request: &Request<T>) -> Result<Visit<'_>, Status> {
         Ok(Visit::new(&self.slots, Hangup::of(request)?, Standing::of(request)?))
     }

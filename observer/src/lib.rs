@@ -34,6 +34,7 @@ pub fn run(home: Home) -> Result<(), Error> {
         let journal = Journal::open(&node).await?;
         let control = journal.control.clone();
         let desk = Arc::new(desk::Desk::new(&node, journal, slots));
+        tokio::spawn(desk.clone().wipe_stale_notes());
         let service = ObserverServer::from_arc(desk.clone()).max_decoding_message_size(AGENT_MESSAGE_BYTES);
         let relayed = McpServer::new(mcp::Relayed(desk.clone())).max_decoding_message_size(AGENT_MESSAGE_BYTES);
         let web = web::router(desk.clone()).merge(mcp::routes(desk));

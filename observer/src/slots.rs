@@ -123,6 +123,16 @@ impl Slots {
         drop(self.write(place, Row::default()));
     }
 
+    /// Wipes the notes that no repeat can use any more, so that none outlives an erasure for long.
+    pub fn wipe_stale(&mut self, now: Millis) {
+        let stale = self.taken.iter().filter(|(_, slot)| slot.is_stale(now) && !slot.is_awaited());
+        stale
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|(call, action)| self.clear(call, action));
+    }
+
     /// When all are taken, the stale ones go, or else the older half of those of the agent that has left the most.
     fn vacancy(&mut self, now: Millis) -> io::Result<usize> {
         if self.free.is_empty() {
@@ -169,6 +179,18 @@ mod tests {
         assert_eq!((open().find(BOB, 7, 1), open().find(ALICE, 7, UNANSWERED_MS + 1)), (None, None));
         slots.clear(ALICE, first);
         assert_eq!(open().find(ALICE, 0, 1), Some((second, false)));
+    }
+
+    #[test]
+    fn stale_note_is_wiped_from_the_file_and_a_live_one_is_kept() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("slots");
+        let (mut slots, gone) = (Slots::open(&path, 4).unwrap(), Hangup::new().1);
+        slots.hold(ALICE, ActionId::from_u128(1), 0, &gone, 1).unwrap();
+        slots.hold(BOB, ActionId::from_u128(2), 0, &gone, 2).unwrap();
+        slots.wipe_stale(UNANSWERED_MS + 1);
+        let bytes = std::fs::read(path).unwrap();
+        assert_eq!([ALICE, BOB].map(|call| bytes.as_chunks().0.contains(&call.0)), [false, true]);
     }
 
     #[test]

@@ -26,6 +26,7 @@ mod prospect;
 mod review;
 mod rule;
 mod ruling;
+mod schedule;
 mod screen;
 mod shell;
 mod suggest;
@@ -72,6 +73,7 @@ pub struct Constitution {
     /// The agents whose refusals are recorded and not enforced.
     shadow: Option<names::Names>,
     oversight: review::Oversight,
+    erases: bool,
     calls: index::Index,
     results: index::Index,
     budgets: index::Index,
@@ -106,6 +108,11 @@ impl Constitution {
         self.oversight.safe_hold
     }
 
+    /// Whether it sets a schedule for erasing payloads.
+    pub fn erases(&self) -> bool {
+        self.erases
+    }
+
     /// The groups of people that its reviews name.
     pub fn groups(&self) -> BTreeSet<Name> {
         self.rules.iter().filter_map(|rule| rule.effect.approvers().need.people.group).collect()
@@ -138,7 +145,10 @@ impl Constitution {
 
     /// Reads a constitution. `file_name` only labels errors.
     pub fn parse(file_name: &str, source: &str) -> Result<Self, LoadError> {
-        load(file_name, source, |root, _| format::read(root))
+        load(file_name, source, |root, text| {
+            let constitution = format::read(root)?;
+            Ok(Self { erases: schedule::read(root, text)?, ..constitution })
+        })
     }
 }
 

@@ -74,6 +74,10 @@ fn callers(method: &str) -> &'static [Caller] {
         "/interlock.v1.Ledger/ListRequests" | "/interlock.v1.Ledger/GetRequest" => &[GOVERNOR],
         "/interlock.v1.Ledger/Tail" | "/interlock.v1.Ledger/GetCheckpoint" => &[Notifier, Person],
 
+        "/interlock.v1.Erasures/Preview" | "/interlock.v1.Erasures/Erase" | "/interlock.v1.Erasures/ListErasures" => {
+            &[Person]
+        }
+
         "/interlock.v1.Brake/Halt" => &[GOVERNOR, EXECUTOR, Person],
         "/interlock.v1.Brake/Resume" => &[Person],
 

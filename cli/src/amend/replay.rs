@@ -29,6 +29,7 @@ struct Tally {
     replayed: u64,
     /// Calls whose agent or tool is gone.
     skipped: u64,
+    erased: u64,
     changed: u64,
     kinds: BTreeMap<Change, Kind>,
 }
@@ -96,6 +97,9 @@ async fn replay(caller: &Caller, replay: &Replay, last: u32) -> Result<Tally> {
 
 impl Tally {
     fn add(&mut self, replay: &Replay, call: &DecidedCall) {
+        if call.erased {
+            return self.erased += 1;
+        }
         if !replay.covers(call) {
             return self.skipped += 1;
         }
@@ -119,7 +123,7 @@ impl Tally {
         let side = |side: &Finding| json!({ "decision": side.verdict, "shadow": side.shadow, "rule": side.rule });
         let change = |(Change { old, new }, Kind { count, examples }): (&Change, &Kind)| json!({ "old": side(old), "new": side(new), "count": count, "examples": examples });
         let changes: Vec<_> = self.commonest_first().into_iter().map(change).collect();
-        json!({ "replayed": self.replayed, "skipped": self.skipped, "changed": self.changed, "changes": changes })
+        json!({ "replayed": self.replayed, "skipped": self.skipped, "erased": self.erased, "changed": self.changed, "changes": changes })
     }
 
     fn print(&self) -> Result<()> {
@@ -127,6 +131,9 @@ impl Tally {
         terminal::print(format_args!("Recorded calls replayed: {replayed}. Verdicts that would change: {changed}."))?;
         if *skipped > 0 {
             terminal::print(format_args!("Skipped, because the agent or the tool is gone: {skipped}."))?;
+        }
+        if self.erased > 0 {
+            terminal::print(format_args!("Skipped, because their payloads were erased: {}.", self.erased))?;
         }
         let side = |Finding { verdict, shadow, rule }: &Finding| {
             let shadow = terminal::shadow(shadow.map(Verdict::as_str).unwrap_or_default());

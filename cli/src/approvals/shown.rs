@@ -25,6 +25,7 @@ impl Shown {
         let arguments = String::from_utf8(Payload::from_salted(request.arguments.clone()).content().into()).ok();
         // A duplicate key could mean one thing to the reader and another to the tool.
         let arguments = arguments.filter(|text| canonical::parse_object(text).is_ok());
+        let arguments = if request.erased && !request.is_open() { Some("(erased)".into()) } else { arguments };
         let (matter, arguments) = request.matter().zip(arguments).ok_or(Error::Unreadable(Role::Governor))?;
         Ok(Self { request, matter, arguments })
     }
@@ -65,7 +66,7 @@ impl Shown {
             "needs": request.needs.iter().map(need).collect::<Vec<_>>(),
             "approved_by": request.approved_by, "rejected_by": request.rejected_by,
             "expires": request.expires, "state": request.state, "asked": request.asked,
-            "host": canonical::parse_object(&request.host).ok(),
+            "host": canonical::parse_object(&request.host).ok(), "erased": request.erased,
         })
     }
 }

@@ -3,6 +3,7 @@
 mod backup;
 pub mod cosigned;
 mod cursor;
+mod erase;
 mod export;
 mod filter;
 mod pipeline;
@@ -53,6 +54,8 @@ pub enum Command {
     Unpack(backup::Unpack),
     /// Verify that an old log's admins started a new log, and print the new key
     Follows(restore::follows::Options),
+    /// Erase payloads for good, by action, tenant or age
+    Erase(erase::Options),
 }
 
 pub async fn run(global: &Global, command: Command) -> Result<Exit> {
@@ -67,6 +70,7 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Unpack(options) => backup::unpack(options),
         Command::Follows(options) => restore::follows::run(global, options),
         Command::Checkpoint(options) => checkpoint(global, options).await,
+        Command::Erase(options) => erase::run(global, options).await,
         Command::Key => key(global).await,
         Command::Verify(options) => verify::run(global, options).await,
     }?;

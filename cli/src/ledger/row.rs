@@ -104,6 +104,9 @@ fn describe(record: &Record) -> (&'static str, AnsiColor, String) {
             let tools = accepted.tools.keys().map(|name| &**name).collect::<Vec<_>>().join(", ");
             ("accepted", Blue, format!("{tools}, by {}", accepted.name))
         }
+        Record::Erasure(erasure) => {
+            ("erasure", Red, format!("of {}, {}", super::erase::describe(&erasure.selects), erasure.by))
+        }
         Record::Start(Start { role, version, uid, shared_uid, .. }) => {
             ("start", Blue, format!("{role} {version}, uid {uid}{}", if *shared_uid { " (shared)" } else { "" }))
         }

@@ -42,7 +42,7 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         return Ok(terminal::print_json(&json!({
             "action": options.action, "tenant": summary.tenant, "agent": summary.agent, "tool": summary.tool,
             "status": summary.status, "decision": answer.decision, "rules": answer.rules, "reason": answer.reason,
-            "output": answer.output, "trail": trail, "verified": true,
+            "output": answer.output, "trail": trail, "verified": true, "erased": answer.erased,
             "shadow": or_null(&answer.shadow), "release": or_null(&answer.release),
         }))?);
     }
@@ -53,6 +53,9 @@ pub async fn run(global: &Global, options: Options) -> Result<()> {
         for (name, content) in &step.payloads {
             terminal::print(format_args!("{:8}{:<10} {}", "", visible(name), visible(content)))?;
         }
+    }
+    if answer.erased {
+        terminal::print("Its payloads have been erased.")?;
     }
     Ok(terminal::print(format_args!("The receipt verifies against {}.", reader.origin))?)
 }

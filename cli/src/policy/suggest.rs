@@ -45,7 +45,7 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
     let scope = scope.transpose()?;
 
     let (mut suggestions, judge) = (Suggestions::new(&constitution), Judge::new(control.into(), None));
-    let (mut read, mut skipped, mut page_token) = (0, 0, String::new());
+    let (mut read, mut skipped, mut erased, mut page_token) = (0, 0, 0, String::new());
     while read < options.limit {
         let filter = Some(ListActionsRequest { page_token, ..ListActionsRequest::default() });
         let page = reader.list(LedgerListRequest { filter, scope: scope.clone() }).await?;
@@ -55,7 +55,10 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
         let mut actions = stream::iter(page.actions).take(options.limit - read).map(fetch).buffered(CONCURRENT_READS);
         while let Some(action) = actions.try_next().await? {
             read += 1;
-            skipped += usize::from(add(&mut suggestions, &judge, &action).is_none());
+            match action.answer.as_ref().is_some_and(|answer| answer.erased) {
+                true => erased += 1,
+                false => skipped += usize::from(add(&mut suggestions, &judge, &action).is_none()),
+            }
         }
         page_token = page.next_page_token;
         if page_token.is_empty() {
@@ -64,9 +67,11 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
     }
     let rules = suggestions.draft();
     if global.json {
-        terminal::print_json(&json!({ "rules": rules, "read": read, "skipped": skipped }))?;
+        terminal::print_json(&json!({ "rules": rules, "read": read, "skipped": skipped, "erased": erased }))?;
     } else {
-        terminal::note(format_args!("Calls read: {read}. Skipped as halted, malformed or unreadable: {skipped}."));
+        terminal::note(format_args!(
+            "Calls read: {read}. Skipped as halted, malformed or unreadable: {skipped}. Erased: {erased}."
+        ));
         terminal::print_data(&rules)?;
     }
     Ok(Exit::Done)

@@ -23,6 +23,7 @@ impl Document<'_> {
             (Measure::ClosedDefault, !outline.default.allows()),
             (Measure::OpenDefault, outline.default == Verdict::Allow),
             (Measure::ShadowMode, outline.shadow),
+            (Measure::Retention, constitution.erases()),
             (Measure::SafeHold, constitution.safe_hold().is_some()),
         ];
         self.add(None, settings);

@@ -61,6 +61,7 @@ measures! {
         Revocations = "Amendments that removed a party or revoked a certificate",
         Catalogues = "Signed lists of the tools on offer",
         Acceptances = "Signed acceptances of an MCP server's new or changed tools",
+        Erasures = "Erasures of payloads",
     }
     Configured {
         ClosedDefault = "A default that refuses or reviews what no rule allows",
@@ -73,6 +74,7 @@ measures! {
         NotifyRules = "Rules that ask for a notice",
         Budgets = "Budgets",
         SafeHold = "A hold on an agent after a run of refusals",
+        Retention = "A schedule for erasing payloads",
         Admins = "Admins",
         AdminQuorum = "A need for two admins to sign each amendment",
         Approvers = "Approvers",

@@ -110,6 +110,7 @@ impl Tally {
             },
             Record::Catalogue(_) => vec![Catalogues],
             Record::Acceptance(_) => vec![Acceptances],
+            Record::Erasure(_) => vec![Erasures],
             Record::Start(start) if start.shared_uid => vec![SharedUser],
             _ => Vec::new(),
         }

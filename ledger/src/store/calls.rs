@@ -46,10 +46,10 @@ fn call(store: &Store, row: &Row) -> Result<Option<DecidedCall>> {
         let salted = row.get::<_, Option<Vec<u8>>>(column)?;
         Ok(salted.and_then(|salted| salted.get(size_of::<Salt>()..).map(bytes::Bytes::copy_from_slice)))
     };
-    let (Some(second), Some(arguments), Some(context)) = (row.get(4)?, content(5)?, content(6)?) else {
-        return Ok(None);
-    };
+    let Some(second) = row.get(4)? else { return Ok(None) };
     let Record::Decision(decision) = store.record_at(second)? else { return Ok(None) };
+    let payloads = content(5)?.zip(content(6)?);
+    let (erased, (arguments, context)) = (payloads.is_none(), payloads.unwrap_or_default());
     let (action, tenant, agent, tool) = (action_id(row)?.to_string(), row.get(1)?, row.get(2)?, row.get(3)?);
-    Ok(Some(DecidedCall { action, tenant, agent, tool, judged_at: decision.judged_at, arguments, context }))
+    Ok(Some(DecidedCall { action, tenant, agent, tool, judged_at: decision.judged_at, arguments, context, erased }))
 }

@@ -90,6 +90,7 @@ impl Draft {
             profiles: self.profiles,
             shadow: self.shadow,
             oversight: self.oversight,
+            erases: false,
             calls: self.calls.build()?,
             results: self.results.build()?,
             budgets: self.budgets.build()?,

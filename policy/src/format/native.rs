@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub(crate) const TOP_KEYS: &[&str] =
-    &["interlock", "default", "shadow", "confidence", "safe_hold", "tools", "rules", "budgets"];
+    &["interlock", "default", "shadow", "confidence", "safe_hold", "erase_after", "tools", "rules", "budgets"];
 
 pub(crate) static RULE_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let own =

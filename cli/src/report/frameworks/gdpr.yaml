@@ -17,7 +17,10 @@ controls:
     evidence: [masking_rules, screening_rules, transforms, withholdings]
     beyond: that what remains is needed; the ledger keeps the unmasked forms until they are erased
   - {id: Art. 5(1)(d), subject: Data is kept correct}
-  - {id: Art. 5(1)(e), subject: Data is kept no longer than needed}
+  - id: Art. 5(1)(e)
+    subject: Data is kept no longer than needed
+    evidence: [erasures, retention]
+    beyond: copies outside the ledger, or in its backups
   - id: Art. 5(1)(f)
     subject: Data is kept safe
     evidence: [closed_default, refusals, withholdings]
@@ -36,7 +39,10 @@ controls:
   - {id: Art. 14, subject: Notice when data comes from elsewhere}
   - {id: Art. 15, subject: People can see their data}
   - {id: Art. 16, subject: People can have it corrected}
-  - {id: Art. 17, subject: People can have it erased}
+  - id: Art. 17
+    subject: People can have it erased
+    evidence: [erasures]
+    beyond: that someone asked, or copies outside the ledger and in its backups
   - {id: Art. 18, subject: People can have its use paused}
   - {id: Art. 19, subject: Recipients hear of corrections}
   - {id: Art. 20, subject: People can take it with them}
@@ -55,7 +61,7 @@ controls:
     beyond: the design of the systems around the gate
   - id: Art. 25(2)
     subject: Defaults use the least data
-    evidence: [closed_default, masking_rules]
+    evidence: [closed_default, masking_rules, retention]
     beyond: defaults outside the gate
   - {id: Art. 26, subject: Joint controllers agree their duties}
   - {id: Art. 27, subject: A controller abroad names a representative}

@@ -97,9 +97,12 @@ controls:
   - {id: A1.3, subject: Recovery is rehearsed}
   - id: C1.1
     subject: Confidential data is recognised and looked after
-    evidence: [masking_rules, screening_rules, transforms, withholdings]
+    evidence: [masking_rules, screening_rules, transforms, withholdings, retention]
     beyond: that the rules cover all such data
-  - {id: C1.2, subject: Confidential data is destroyed}
+  - id: C1.2
+    subject: Confidential data is destroyed
+    evidence: [erasures, retention]
+    beyond: copies outside the ledger, or in its backups
   - id: PI1.1
     subject: Processing is specified
     evidence: [tools, catalogues]
@@ -128,8 +131,14 @@ controls:
     subject: Use stays within the purpose
     evidence: [closed_default, masking_rules, transforms]
     beyond: that the rules are about personal data, or match the purpose
-  - {id: P4.2, subject: Personal data is kept no longer than planned}
-  - {id: P4.3, subject: Personal data is destroyed safely}
+  - id: P4.2
+    subject: Personal data is kept no longer than planned
+    evidence: [erasures, retention]
+    beyond: copies outside the ledger, or in its backups
+  - id: P4.3
+    subject: Personal data is destroyed safely
+    evidence: [erasures, retention]
+    beyond: copies outside the ledger, or in its backups
   - {id: P5.1, subject: People can see their data}
   - {id: P5.2, subject: People can correct their data}
   - {id: P6.1, subject: Sharing needs consent}

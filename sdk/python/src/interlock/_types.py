@@ -31,12 +31,13 @@ class Answer:
     shadow: str = ""
     release: str = ""
     approved: bool = False
+    erased: bool = False
 
     @classmethod
     def read(cls, body: Mapping[str, Any]) -> Self:
         at = body.get("receipt")
         receipt = Receipt(at["origin"], at["index"], at["leaf"]) if at else None
-        given = _given(body, "action", "decision", "output", "reason", "shadow", "release", "approved")
+        given = _given(body, "action", "decision", "output", "reason", "shadow", "release", "approved", "erased")
         return cls(body["status"], rules=tuple(body["rules"]), receipt=receipt, **given)
 
     @property

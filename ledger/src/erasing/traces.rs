@@ -1,0 +1,35 @@
+//! Removes one action's payloads, and what other tables have made of them.
+
+use interlock_core::{
+    ActionId,
+    budget::Charge,
+    entry::Entry,
+    record::{Decision, Record},
+};
+
+use crate::{
+    budgets::Budgets,
+    inbox::payload,
+    repeats,
+    requests::call_of,
+    store::{Result, Store, Stored},
+};
+
+/// The tables `requests` and `unknowns` have no row of an action that has ended.
+pub fn erase(store: &Store, id: ActionId, stored: &Stored) -> Result<()> {
+    repeats::erase(store, id, stored)?;
+    for &index in &stored.entries {
+        let Some(record) = Entry::parse(store.line(index)?.as_bytes())?.record()? else { continue };
+        let step = (index, record);
+        let Record::Decision(decision) = &step.1 else { continue };
+        let Decision { grant: Some(grant), .. } = &**decision else { continue };
+        if grant.approval.is_some() {
+            store.drop_cover(call_of(store, stored, payload(store, &step, "arguments")?.as_ref())?, id)?;
+        }
+        if let Some(charges) = payload(store, &step, "charges")? {
+            let charges: Vec<Charge> = serde_json::from_slice(charges.content()).unwrap_or_default();
+            Budgets { store, now: 0 }.erase(id, &stored.action, &charges)?;
+        }
+    }
+    stored.entries.iter().try_for_each(|&index| store.drop_payloads(index))
+}
