@@ -1,12 +1,11 @@
 //! Verifies a log line by line: hashes, signatures, the roster chain and each action's story.
 //!
 //! Memory follows the number of actions open at one time, never the length of the log. The costly work needs no
-//! history, so a [`Scanner`] can do it on other threads.
+//! history, so lines can be [`Scanned`] on other threads.
 
 mod doubt;
 mod scan;
 mod seen;
-mod signatures;
 
 use std::collections::HashMap;
 
@@ -23,7 +22,7 @@ use crate::{
 };
 use doubt::Doubt;
 use scan::{Content, Part};
-pub use scan::{Scanned, Scanner};
+pub use scan::Scanned;
 use seen::{RecentlyClosed, SealNumbers};
 
 #[derive(Debug, thiserror::Error)]
@@ -110,7 +109,7 @@ impl Audit {
 
     /// Takes the next line, without its line ending.
     pub fn push(&mut self, line: &[u8]) -> Result<(), AuditError> {
-        self.take(Scanner::default().lines([line]))
+        self.take(Scanned::lines([line]))
     }
 
     /// Takes the next lines.

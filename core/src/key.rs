@@ -23,7 +23,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub(crate) fn tagged(self, message: &[u8]) -> Vec<u8> {
+    fn tagged(self, message: &[u8]) -> Vec<u8> {
         let tag: &[u8] = match self {
             Self::Seal => b"interlock seal v1\0",
             Self::Amendment => b"interlock amendment v1\0",

@@ -3,7 +3,7 @@
 use interlock_core::{
     ActionId,
     action::State,
-    audit::{Audit, Scanner},
+    audit::{Audit, Scanned},
     checkpoint::Note,
     json,
 };
@@ -27,7 +27,7 @@ fn first_schema_migrates_verifies_and_proves_each_of_its_actions() {
     assert_eq!(store.page(0..size).unwrap(), EXPORT.lines().collect::<Vec<_>>());
 
     let mut audit = Audit::new(origin, vec![note.clone()]);
-    audit.take(Scanner::default().text(export::page(store, 0..size).unwrap().0.as_bytes())).unwrap();
+    audit.take(Scanned::text(export::page(store, 0..size).unwrap().0.as_bytes())).unwrap();
     let summary = audit.finish().unwrap();
     assert_eq!((summary.entries, summary.actions, summary.absent_payloads), (88, 8, 0));
 

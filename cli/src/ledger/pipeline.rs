@@ -3,12 +3,11 @@
 use std::{
     collections::VecDeque,
     panic::resume_unwind,
-    sync::Arc,
     thread::{self, JoinHandle},
 };
 
 use interlock_core::{
-    audit::{Audit, Scanned, Scanner, Summary},
+    audit::{Audit, Scanned, Summary},
     limits::BATCH_BYTES,
 };
 
@@ -19,7 +18,6 @@ const THREADS: usize = 8;
 
 pub struct Pipeline {
     audit: Audit,
-    scanner: Arc<Scanner>,
     /// Each piece under way, with its size.
     pieces: VecDeque<(usize, JoinHandle<Scanned>)>,
     room_bytes: usize,
@@ -28,13 +26,12 @@ pub struct Pipeline {
 impl Pipeline {
     pub fn new(audit: Audit) -> Self {
         let threads = thread::available_parallelism().map_or(1, usize::from).min(THREADS);
-        Self { audit, scanner: Arc::default(), pieces: VecDeque::new(), room_bytes: (threads + 2) * BATCH_BYTES }
+        Self { audit, pieces: VecDeque::new(), room_bytes: (threads + 2) * BATCH_BYTES }
     }
 
     /// Takes the next whole lines, best about [`BATCH_BYTES`] of them.
     pub fn feed(&mut self, lines: Vec<u8>) -> Result<()> {
-        let scanner = self.scanner.clone();
-        self.pieces.push_back((lines.len(), thread::Builder::new().spawn(move || scanner.text(&lines))?));
+        self.pieces.push_back((lines.len(), thread::Builder::new().spawn(move || Scanned::text(&lines))?));
         self.drain_to(self.room_bytes)
     }
 

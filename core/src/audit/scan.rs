@@ -1,17 +1,13 @@
 //! All that can be learned of a line without those before it: its hashes, its fields and whether it is signed.
 
-use super::signatures::{Question, Signatures};
 use crate::{
     Digest, Millis, Rejection,
     entry::{Body, Entry, Omitted},
     export::PayloadLine,
+    key::Purpose,
     merkle::leaf_hash,
     seal::{Seal, Signed, parse_record},
 };
-
-/// One can serve any number of threads.
-#[derive(Default)]
-pub struct Scanner(Signatures);
 
 /// Lines for [`super::Audit::take`], up to the first that cannot be read.
 pub struct Scanned(pub(super) Vec<Result<Content, Rejection>>);
@@ -34,36 +30,30 @@ pub enum Part {
     },
 }
 
-impl Scanner {
+impl Scanned {
     /// Takes whole lines, ended by LF or CRLF. Empty ones are passed over.
-    pub fn text(&self, text: &[u8]) -> Scanned {
+    pub fn text(text: &[u8]) -> Self {
         let mut start = 0;
         let lines = memchr::memchr_iter(b'\n', text).chain([text.len()]).filter_map(|end| {
             let line = text.get(std::mem::replace(&mut start, end + 1)..end)?;
             Some(line.strip_suffix(b"\r").unwrap_or(line)).filter(|line| !line.is_empty())
         });
-        self.lines(lines)
+        Self::lines(lines)
     }
 
-    pub(super) fn lines<'a>(&self, lines: impl IntoIterator<Item = &'a [u8]>) -> Scanned {
-        let (mut scanned, mut questions) = (Vec::new(), Vec::new());
+    pub(super) fn lines<'a>(lines: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let mut scanned = Vec::new();
         for line in lines {
-            scanned.push(scan(line, &mut questions));
+            scanned.push(scan(line));
             if scanned.last().is_some_and(Result::is_err) {
                 break;
             }
         }
-        let mut answers = self.0.answer(&questions).into_iter();
-        for content in scanned.iter_mut().flatten() {
-            if let Content::Entry { part: Part::Seal { is_signed, .. }, .. } = content {
-                *is_signed = answers.next() == Some(true);
-            }
-        }
-        Scanned(scanned)
+        Self(scanned)
     }
 }
 
-fn scan<'a>(line: &'a [u8], questions: &mut Vec<Question<'a>>) -> Result<Content, Rejection> {
+fn scan(line: &[u8]) -> Result<Content, Rejection> {
     if line.starts_with(PayloadLine::START) {
         let line: PayloadLine = serde_json::from_slice(line).map_err(Rejection::malformed)?;
         return Ok(Content::Payload { digest: line.digest()?, of: line.payload_of, name: line.name });
@@ -72,8 +62,7 @@ fn scan<'a>(line: &'a [u8], questions: &mut Vec<Question<'a>>) -> Result<Content
     let part = match body {
         Body::Seal { bytes, signature, omitted } => {
             let seal = Seal::parse(bytes)?;
-            questions.push(Question { key: seal.key, seal: bytes, signature });
-            Part::Seal { seal, is_signed: false, omitted }
+            Part::Seal { is_signed: seal.key.signed(Purpose::Seal, bytes, &signature), seal, omitted }
         }
         Body::Record { bytes, seal_index } => {
             Part::Record { signed: Signed { record: parse_record(bytes)?, hash: leaf_hash(bytes) }, seal_index }

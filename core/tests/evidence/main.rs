@@ -7,7 +7,7 @@ mod oracles;
 mod story;
 
 use interlock_core::{
-    audit::{Audit, AuditError, Scanner, Summary},
+    audit::{Audit, AuditError, Scanned, Summary},
     checkpoint::Note,
 };
 
@@ -19,6 +19,6 @@ const RECEIPT: &str = include_str!("../../../tests/fixtures/format-1/receipt.jso
 fn audit(text: &[u8], checkpoint: &str) -> Result<Summary, AuditError> {
     let note = Note::new(checkpoint.into()).unwrap();
     let mut audit = Audit::new(&note.claim.origin.clone(), vec![note]);
-    audit.take(Scanner::default().text(text))?;
+    audit.take(Scanned::text(text))?;
     audit.finish()
 }
