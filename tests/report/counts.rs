@@ -129,3 +129,13 @@ async fn pins_a_hosts_grant_and_a_second_admin_are_counted() {
     });
     assert_eq!(counts(&report(&gate).await, &expected), expected);
 }
+
+#[tokio::test]
+async fn erasure_and_its_schedule_are_counted() {
+    let gate = Gate::running(&format!("{CONSTITUTION}erase_after: 90d\n"), TOOLS).await;
+    let action = gate.agent("alice").call("pay", PAY).await.action;
+    assert_eq!(super::status(&report(&gate).await, "gdpr", "Art. 17"), "no_evidence");
+    ok(&gate, &format!("ledger erase {action} --yes")).await;
+    let expected = json!({ "erasures": 1, "retention": 1, "outcomes": 1 });
+    assert_eq!(counts(&report(&gate).await, &expected), expected);
+}
