@@ -21,7 +21,7 @@ AUTHORS = {
     "observer": "intent refusal reported",
     "governor": "decision vote withdrawal resolution release proposal endorsement amendment resume",
     "executor": "claim outcome catalogue acceptance",
-    "ledger": "lapse halt contradiction",
+    "ledger": "lapse halt contradiction erasure",
 }
 AUTHOR_OF = {kind: author for author, kinds in AUTHORS.items() for kind in kinds.split()}
 LINKS = {"decision": "intent", "claim": "grant", "reported": "grant", "outcome": "claim", "release": "outcome"}
@@ -94,6 +94,7 @@ class Story:
         self.documents = dict.fromkeys(["roster", "constitution"], (0, sha256().hexdigest()))
         self.halts: dict[str, Json] = {}
         self.actions: dict[str, Json] = {}
+        self.erasures = 0
 
     def statement(self, purpose: str, *lines: object) -> bytes:
         return (f"interlock {purpose} v1\0" + "".join(f"{line}\n" for line in (self.origin, *lines))).encode()
@@ -126,6 +127,10 @@ class Story:
                 action["void"] |= reach in action["reaches"]
         elif kind == "resume":
             self.resume(record)
+        elif kind == "erasure" and "admin" in record["by"]:
+            self.erase(record["selects"], record["by"]["admin"])
+        elif kind == "erasure":
+            demand(record["by"]["constitution"] == self.documents["constitution"][1], "not the constitution in force")
         elif kind == "intent":
             reaches = {"everything", f"tenant {record['tenant']}", f"agent {record['agent']}"}
             void = any(halt["reach"] in reaches for halt in self.halts.values())
@@ -160,6 +165,13 @@ class Story:
         halt["signers"].add(record["name"])
         if halt["hold"] or len(halt["signers"]) >= self.quorum():
             del self.halts[record["halt"]]
+
+    def erase(self, selects: Json, by: Json) -> None:
+        admin, tenant = self.people("admin")[by["name"]], selects.get("tenant", "")
+        parts = " ".join(selects.get("actions", [])), tenant, selects.get("before", "")
+        is_signed = signed(admin["key"], by["signature"], self.statement("erasure", self.erasures, *parts))
+        demand(is_signed and tenant in (admin.get("tenants") or [tenant]), "no admin signed this erasure")
+        self.erasures += 1
 
     def step(self, record: Json, own: str, time: int) -> None:
         kind, action = record["kind"], self.actions[record["action"]]

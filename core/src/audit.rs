@@ -21,8 +21,8 @@ use crate::{
     seal::{Seal, Signed},
 };
 use doubt::Doubt;
-use scan::{Content, Part};
 pub use scan::Scanned;
+use scan::{Content, Part};
 use seen::{RecentlyClosed, SealNumbers};
 
 #[derive(Debug, thiserror::Error)]

@@ -96,6 +96,13 @@ impl Selection {
         }
     }
 
+    /// `began` is the time of the action's first entry.
+    pub fn holds(&self, action: ActionId, tenant: &Name, began: Millis) -> bool {
+        (self.actions.is_empty() || self.actions.contains(&action))
+            && self.tenant.as_ref().is_none_or(|selected| selected == tenant)
+            && self.before.is_none_or(|before| began < before)
+    }
+
     /// Whether the person may sign for this. An admin who is limited to some tenants must name one of them.
     pub fn is_open_to(&self, name: &str, roster: &Roster) -> bool {
         let admin = roster.person(name, Duty::Admin);

@@ -90,7 +90,8 @@ impl Retrial {
             None => self.decision(&story, ground.time),
         };
         let retried = retried.or_else(|flaw| match flaw {
-            Flaw::Erased => Ok(Retried::Erased),
+            Flaw::Erased if ground.erased => Ok(Retried::Erased),
+            Flaw::Erased => Err(Rejection::malformed("a payload is absent, and no erasure accounts for that")),
             Flaw::Fields(fields) => {
                 let (index, action) = (ground.index, story.intent.action);
                 Ok(Retried::Differs(Difference { index, action, fields }.into()))

@@ -16,6 +16,7 @@ use interlock_runtime::{Error, fresh};
 
 use crate::{
     book::Book,
+    erasing::Recorded,
     proofs,
     store::{Result, Store},
 };
@@ -87,10 +88,11 @@ impl Archive {
         self.store.check_integrity().map_err(|cause| failed(&cause))?;
         let note = self.note()?.map(Note::new).transpose().map_err(|cause| failed(&cause))?;
         let mut audit = Audit::new(origin, note.into_iter().collect());
+        let mut erasures = Recorded::default();
         self.pages(|lines| {
             for line in lines {
                 audit.push(line.as_bytes()).map_err(|cause| failed(&cause))?;
-                self.check_payloads(line).map_err(|cause| failed(&cause))?;
+                self.check_payloads(line, &mut erasures).map_err(|cause| failed(&cause))?;
             }
             Ok::<_, Error>(true)
         })?;
@@ -137,14 +139,18 @@ impl Archive {
         self.with(Store::checkpoint).map(|()| self.path)
     }
 
-    fn check_payloads(&self, line: &str) -> Result<()> {
+    fn check_payloads(&self, line: &str, erasures: &mut Recorded) -> Result<()> {
         let entry = Entry::parse(line.as_bytes())?;
-        for (place, (name, digest)) in (0..).zip(entry.record()?.map(|record| record.payloads()).unwrap_or_default()) {
-            if self.store.payload(entry.index, place)?.is_some_and(|payload| payload.digest() != digest) {
-                return Err(
-                    Rejection::malformed(format_args!("entry {} has other {name} beside it", entry.index)).into()
-                );
-            }
+        let Some((action, record)) = entry.record()?.and_then(|record| Some((record.action()?, record))) else {
+            return Ok(());
+        };
+        for (place, (name, digest)) in (0..).zip(record.payloads()) {
+            let flaw = match self.store.payload(entry.index, place)? {
+                Some(payload) if payload.digest() != digest => format!("has other {name} beside it"),
+                None if !erasures.cover(&self.store, action)? => format!("lacks its {name}, with no erasure"),
+                _ => continue,
+            };
+            return Err(Rejection::malformed(format_args!("entry {} {flaw}", entry.index)).into());
         }
         Ok(())
     }

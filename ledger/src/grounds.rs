@@ -14,6 +14,7 @@ use interlock_proto::{Batch, Ground, Grounds, PastRecord};
 use tonic::Status;
 
 use crate::{
+    erasing::Recorded,
     proofs,
     reader::Pool,
     store::{Result, Store},
@@ -33,6 +34,7 @@ pub fn pages(size: u64, readers: Arc<Pool>) -> impl Stream<Item = Result<Grounds
 
 fn page(store: &Store, range: Range<u64>) -> Result<(Vec<Ground>, u64)> {
     let (mut grounds, mut index, mut bytes) = (Vec::new(), range.start, 0);
+    let mut erasures = Recorded::default();
     for line in store.page(range)? {
         let entry = Entry::parse(line.as_bytes())?;
         let mut ground = Ground { index, time: entry.time, ..Ground::default() };
@@ -43,6 +45,10 @@ fn page(store: &Store, range: Range<u64>) -> Result<(Vec<Ground>, u64)> {
             }
             Some(record @ (Record::Decision(_) | Record::Release(_))) => {
                 ground.records = story(store, &record, index)?;
+                let lacks = ground.records.iter().flat_map(|past| &past.payloads).any(Bytes::is_empty);
+                if let Some(action) = record.action().filter(|_| lacks) {
+                    ground.erased = erasures.cover(store, action)?;
+                }
                 let parts = ground.records.iter().flat_map(|past| past.payloads.iter().chain([&past.record]));
                 bytes += parts.map(Bytes::len).sum::<usize>();
                 grounds.push(ground);

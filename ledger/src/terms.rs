@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use interlock_core::{ActionId, Verdict, entry::Entry, record::Record};
 
-use crate::store::{Result, Store};
+use crate::store::{Result, Store, StoreError};
 
 pub const BLOCK_ENTRIES: u64 = 128;
 /// For how many entries an action's terms stay in memory, at least. It is more than a batch, whose lines come last.
@@ -126,7 +126,10 @@ impl Index {
         let mut set = self.newer.remove(&id).or_else(|| self.older.remove(&id)).unwrap_or_default();
         if set.is_empty() {
             for earlier in entries()?.into_iter().take_while(|&earlier| earlier < index) {
-                store.record_at(earlier).iter().for_each(|record| add(&mut set, record));
+                match store.record_at(earlier) {
+                    Err(StoreError::Damaged(_)) => (),
+                    record => add(&mut set, &record?),
+                }
             }
         }
         add(&mut set, record);

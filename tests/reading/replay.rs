@@ -163,10 +163,9 @@ async fn replay_names_a_release_that_skipped_its_mask() {
 #[tokio::test]
 async fn replay_counts_erased_calls_apart_refuses_altered_ones_and_is_for_auditors() {
     let mut gate = gate().await;
-    for _ in 0..2 {
-        gate.agent("alice").call("pay", PAY).await;
-    }
-    change_database(&mut gate, "DELETE FROM payloads WHERE slot = (SELECT min(slot) FROM payloads)").await;
+    let first = gate.agent("alice").call("pay", PAY).await.action;
+    gate.agent("alice").call("pay", PAY).await;
+    gate.cli(&["ledger", "erase", "--yes", &first]).await.exits(0);
     let found: Value = replay(&gate).await.exits(0).json();
     let half = json!({ "same": 1, "assumed": 0, "different": 0, "erased": 1 });
     assert_eq!([&found["decisions"], &found["releases"]], [&half, &half]);
@@ -177,4 +176,16 @@ async fn replay_counts_erased_calls_apart_refuses_altered_ones_and_is_for_audito
     gate.amend_roster(|roster| roster.people.values_mut().for_each(|it| _ = it.roles.remove(&Duty::Auditor))).await;
     replay(&gate).await.exits(1).says("only auditors");
     gate.cli(&["ledger", "tail", "--agent", "alice"]).await.exits(0).says("acme/alice pay");
+}
+
+#[tokio::test]
+async fn payload_that_no_erasure_removed_does_not_pass_as_erased() {
+    let mut gate = gate().await;
+    let first = gate.agent("alice").call("pay", PAY).await.action;
+    gate.agent("alice").call("pay", PAY).await;
+    gate.cli(&["ledger", "erase", "--yes", &first]).await.exits(0);
+    gate.cli(&["ledger", "backup", "sound.db"]).await.exits(0);
+    change_database(&mut gate, "DELETE FROM payloads WHERE slot = (SELECT min(slot) FROM payloads)").await;
+    replay(&gate).await.exits(1).says("no erasure accounts");
+    gate.cli(&["ledger", "backup", "stripped.db"]).await.exits(1).says("with no erasure");
 }

@@ -154,6 +154,7 @@ async fn each_event_says_whose_it_is_and_resumes_right_after_itself() {
     let within = |it: &&Value| (since["time"].as_u64()..until["time"].as_u64()).contains(&it["time"].as_u64());
     let window = format!("--since {} --until {}", since["timestamp"], until["timestamp"]).replace('"', "");
     assert_eq!(indexes(&events(&gate, &window).await), indexes(all.iter().filter(within)));
+    assert_eq!(events(&gate, &format!("--since 1ms --from {}", all[3]["cursor"].as_str().unwrap())).await, all[4..]);
     assert_eq!(events(&gate, "--until 2001-01-01").await, [] as [Value; 0]);
     for (options, text) in [
         ("--since soon", "write a time"),

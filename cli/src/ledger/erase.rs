@@ -54,6 +54,8 @@ pub async fn run(global: &Global, Options { actions, tenant, older_than, consent
     let remote = caller.remote(Role::Ledger);
     let ledger = Ledger { client: client!(ErasuresClient, remote.channel()), remote };
     let before = older_than.map(|age| fresh::now().saturating_sub(age.as_millis().try_into().unwrap_or(u64::MAX)));
+    // What begins while the admin reads the preview is not what they sign for.
+    let before = before.or_else(|| (actions.is_empty() && tenant.is_some()).then(|| fresh::now() + 1));
     let selects = Selection { actions: actions.into_iter().collect(), tenant, before };
     if selects == Selection::default() {
         return list(global, &ledger.states(None).await?);

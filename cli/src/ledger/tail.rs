@@ -44,8 +44,12 @@ pub struct Options {
 
 pub async fn run(global: &Global, options: Options) -> Result<()> {
     let Options { follow, lines, from, cursor: file, events, filter } = options;
-    let (filter, reader) = (filter.request()?, super::reader(global)?);
+    let (mut filter, reader) = (filter.request()?, super::reader(global)?);
     let from = file.as_deref().map(Cursor::load).transpose()?.flatten().or(from);
+    // A relative `--since` has moved on since the place was saved, and would leave a gap.
+    if from.as_ref().is_some_and(|from| !from.origin.is_empty()) {
+        filter.since = 0;
+    }
     let is_plain =
         filter == SearchRequest::default() && file.is_none() && from.as_ref().is_none_or(|it| it.origin.is_empty());
     let last = lines.or((filter.since == 0 && file.is_none()).then_some(LAST_LINES)).filter(|_| from.is_none());

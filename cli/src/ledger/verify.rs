@@ -28,7 +28,7 @@ use crate::{
 
 /// What only the whole log can show.
 const NOT_IN_A_RECEIPT: [&str; 4] = [
-    "that no later record of the action, and no later roster, exists",
+    "that no other record of the action, and no later roster, exists",
     "that no halt was in force",
     "that the constitution and the tool were those that the decision names",
     "that the rules, the budgets and the tool asked for no more than the decision says",

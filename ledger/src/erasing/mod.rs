@@ -3,6 +3,7 @@
 //! An erasure deletes rows and empties the write-ahead log. In between, a ledger's first also zeroes what earlier
 //! versions left in its pages. Each step commits with its progress, so it goes on after a crash.
 
+mod recorded;
 mod service;
 mod traces;
 mod walk;
@@ -15,18 +16,18 @@ use std::{
 };
 
 use interlock_core::{
-    Digest, Millis, Rejection,
+    Digest, Millis,
     control::Control,
-    entry::Entry,
     erasure::{self, Erasure},
     limits::{ERASURE_PERIOD_MS, ERASURES_SHOWN},
-    record::{Record, Subject},
+    record::Subject,
 };
 
 use crate::{
     files::Files,
-    store::{Progress, Result, Stain, Store, Trees},
+    store::{Progress, Result, Stain, Store, StoreError, Trees},
 };
+pub use recorded::Recorded;
 pub use service::Service;
 use walk::{Found, Walk};
 
@@ -68,6 +69,24 @@ impl Eraser {
 
     /// Takes one step, with no transaction open. Returns an erasure that the schedule wants on record.
     pub fn step(
+        &mut self,
+        store: &Store,
+        files: &mut Files,
+        control: &Control,
+        now: Millis,
+    ) -> Result<Option<Erasure>> {
+        match self.try_step(store, files, control, now) {
+            // Calls do not depend on an old entry, so they go on.
+            Err(damage @ StoreError::Damaged(_)) => {
+                tracing::error!("cannot erase, and will try again: {damage}");
+                self.not_before = Instant::now() + RETRY;
+                store.roll_back().map(|()| None)
+            }
+            stepped => stepped,
+        }
+    }
+
+    fn try_step(
         &mut self,
         store: &Store,
         files: &mut Files,
@@ -167,9 +186,7 @@ impl Eraser {
 }
 
 fn delete(store: &Store, index: u64, mut progress: Progress, start: Instant) -> Result<()> {
-    let Some(Record::Erasure(erasure)) = Entry::parse(store.line(index)?.as_bytes())?.record()? else {
-        return Err(Rejection::malformed(format_args!("entry {index} is no erasure")).into());
-    };
+    let erasure = recorded::erasure_at(store, index)?;
     let mut walk = Walk { store, selects: &erasure.selects, end: index, next: progress.next };
     store.begin()?;
     while walk.next.is_some() {

@@ -33,7 +33,7 @@ impl Walk<'_> {
         let Some((id, stored)) = id.zip(id.map(|id| self.store.action(id)).transpose()?.flatten()) else {
             return Ok(None);
         };
-        if !self.covers(&stored)? {
+        if !self.covers(id, &stored)? {
             return Ok(None);
         }
         // A host may never report, and its report needs no payload.
@@ -64,14 +64,9 @@ impl Walk<'_> {
         })
     }
 
-    fn covers(&self, Stored { action, entries }: &Stored) -> Result<bool> {
+    fn covers(&self, id: ActionId, Stored { action, entries }: &Stored) -> Result<bool> {
         let Some(&first) = entries.first().filter(|&&first| first < self.end) else { return Ok(false) };
-        if self.selects.tenant.as_ref().is_some_and(|tenant| *tenant != action.tenant)
-            || self.store.is_erased(entries)?
-        {
-            return Ok(false);
-        }
-        let Some(before) = self.selects.before else { return Ok(true) };
-        Ok(Entry::parse(self.store.line(first)?.as_bytes())?.time < before)
+        let began = Entry::parse(self.store.line(first)?.as_bytes())?.time;
+        Ok(self.selects.holds(id, &action.tenant, began) && !self.store.is_erased(entries)?)
     }
 }

@@ -27,8 +27,15 @@ impl Store {
         self.execute("REPLACE INTO erasures VALUES (?, ?, ?)", params![index, json(progress), progress.done])
     }
 
+    /// Rows are deleted first, since cleaning the files can wait long for a reader.
     pub fn erasure_to_do(&self) -> Result<Option<(u64, Progress)>> {
-        self.one("SELECT * FROM erasures INDEXED BY erasures_to_do WHERE NOT done ORDER BY idx LIMIT 1", [], erasure)
+        let sql = "SELECT * FROM erasures INDEXED BY erasures_to_do WHERE NOT done
+                   ORDER BY progress ->> 'next' IS NULL, idx LIMIT 1";
+        self.one(sql, [], erasure)
+    }
+
+    pub fn erasures_from(&self, first: u64) -> Result<Vec<u64>> {
+        self.all("SELECT idx FROM erasures WHERE idx >= ? ORDER BY idx", [first], |row| Ok(row.get(0)?))
     }
 
     /// The newest erasures up to the entry `last`.
