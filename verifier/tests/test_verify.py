@@ -99,6 +99,7 @@ def test_what_the_binary_writes_today_verifies_with_its_payloads(tmp_path):
             refused = json.loads(run("--json", "call", "absent"))["action"]
             assert run("bench", "--existing", "--clients", "16", "--seconds", "1")
             run("ledger", "show", refused, "--receipt", "receipt")
+            assert run("ledger", "erase", "--yes", refused)
             key, note = run("ledger", "key").decode(), run("ledger", "checkpoint").decode()
             export = run("ledger", "export", "--payloads")
         finally:
@@ -107,3 +108,9 @@ def test_what_the_binary_writes_today_verifies_with_its_payloads(tmp_path):
     assert verify((tmp_path / "receipt").read_bytes(), key, None) == "intent, decision"
     with pytest.raises(Bad, match="a payload"):
         verify(export.replace(b"Please look", b"Please cook", 1), key, note)
+    lines = export.splitlines()
+    story, erasure = Story(key), parse(next(line for line in lines if b'"kind":"erasure"' in line))
+    story.roster = json.loads(json.loads(lines[1])["record"]["document"])
+    story.take(*erasure, "ledger")
+    with pytest.raises(Bad, match="no admin signed this erasure"):
+        story.take(*erasure, "ledger")
