@@ -117,7 +117,7 @@ async fn erased_bytes_are_in_no_file_and_the_log_still_verifies() {
     let after = Disk::of(&gate);
     assert!(!after.holds("private-") && !after.holds_any(&digests[1]));
     gate.cli(&["ledger", "verify"]).await.exits(0);
-    gate.cli(&["ledger", "erase"]).await.exits(0).says("of all actions of tenant acme, signed by admin");
+    gate.cli(&["ledger", "erase"]).await.exits(0).says("of all actions of tenant acme begun before 2");
     assert_eq!(gate.agent("alice").call("noop", "{}").await.status, "done");
 }
 

@@ -18,11 +18,10 @@ pub struct Document<'a> {
 }
 
 impl Document<'_> {
-    pub fn constitution(mut self, constitution: &Constitution, outline: &Outline, erases: bool) {
+    pub fn constitution(mut self, constitution: &Constitution, outline: &Outline) {
         let settings = [
             (Measure::ClosedDefault, !outline.default.allows()),
             (Measure::OpenDefault, outline.default == Verdict::Allow),
-            (Measure::Retention, erases),
             (Measure::ShadowMode, outline.shadow),
             (Measure::Retention, constitution.erases()),
             (Measure::SafeHold, constitution.safe_hold().is_some()),

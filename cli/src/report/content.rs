@@ -79,11 +79,7 @@ impl Report {
         };
         let (constitution, made) = (constitution?, interlock_runtime::fresh::now());
         let outline = constitution.outline(options.until.map_or(made, |until| until.min(made)));
-        Document { counts: &mut counts, entry: constitution_version.entry }.constitution(
-            &constitution,
-            &outline,
-            tally.erases,
-        );
+        Document { counts: &mut counts, entry: constitution_version.entry }.constitution(&constitution, &outline);
         Document { counts: &mut counts, entry: roster_version.entry }.roster(&roster);
         Document { counts: &mut counts, entry }.catalogue(&catalogue);
 

@@ -9,7 +9,6 @@ use interlock_core::{
     Digest, Fate, Millis, Rejection, Verdict,
     catalogue::Catalogue,
     entry::Entry,
-    erasure,
     halt::Cause,
     host::Runner,
     record::{Amendment, Decision, Extent, Record, Subject},
@@ -27,8 +26,6 @@ pub struct Tally {
     pub fired: HashMap<String, Count>,
     /// An old version that no longer loads matters only if it is the one to report on.
     pub constitution: Option<(Version, Result<Constitution, LoadError>)>,
-    /// Whether `constitution` has a schedule for erasing.
-    pub erases: bool,
     pub roster: Option<(Version, Roster)>,
     /// With its entry.
     pub catalogue: (u64, Catalogue),
@@ -44,7 +41,7 @@ pub struct Version {
 impl Tally {
     pub fn new(period: RangeInclusive<Millis>) -> Self {
         let (counts, fired, catalogue) = Default::default();
-        Self { period, counts, fired, constitution: None, erases: false, roster: None, catalogue }
+        Self { period, counts, fired, constitution: None, roster: None, catalogue }
     }
 
     /// Takes the next line on trust: the tally means nothing until the same lines have verified.
@@ -134,7 +131,6 @@ impl Tally {
                 let loaded = Constitution::parse(&format!("constitution version {}", version.version), document);
                 let rules = loaded.iter().flat_map(|constitution| constitution.outline(0).rules);
                 self.fired = rules.map(|rule| (rule.id, Count::default())).collect();
-                self.erases = erasure::schedule(document).is_some();
                 self.constitution = Some((version, loaded));
             }
         }
