@@ -25,6 +25,7 @@ const PERSON: Who = Who::ADMIN;
 const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Observer/Submit", &[AGENT]),
     ("/interlock.v1.Observer/Proceed", &[AGENT]),
+    ("/interlock.v1.ObserverStream/Submit", &[AGENT]),
     ("/interlock.v1.Observer/Check", &[AGENT]),
     ("/interlock.v1.Observer/ListTools", &[AGENT]),
     ("/interlock.v1.Observer/CheckText", &[AGENT]),

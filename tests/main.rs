@@ -42,6 +42,7 @@ mod sandbox;
 mod servers;
 mod shedding;
 mod sql;
+mod streaming;
 mod texts;
 mod web;
 mod witnesses;

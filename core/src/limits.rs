@@ -214,6 +214,8 @@ pub const BACKUP_ROOM_BYTES: u64 = 256 * MIB as u64;
 
 /// Calls that one agent, host or person has in flight: a quarter of a queue.
 pub const CALLER_CALLS: usize = QUEUE_ITEMS / 4;
+/// Answers that wait in one stream, beside those that still hold their places.
+pub const STREAM_ANSWERS: usize = 16;
 /// The requests that one caller has in flight.
 pub const CALLER_BYTES: usize = 32 * MIB;
 /// The requests that all callers have in flight.

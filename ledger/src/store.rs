@@ -205,8 +205,8 @@ impl Store {
     pub fn put_action(&self, id: ActionId, Stored { action, entries }: &Stored) -> Result<()> {
         let Action { tenant, agent, tool, state, due, chain } = action;
         self.execute(
-            "INSERT INTO actions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-             ON CONFLICT DO UPDATE SET state = ?5, due = ?6, chain = ?7, entries = ?8",
+            // An ended action's row shrinks. Replacing it frees that room, and updating it would not.
+            "REPLACE INTO actions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 id.as_bytes(),
                 &**tenant,

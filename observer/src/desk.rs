@@ -88,7 +88,11 @@ impl Desk {
     }
 
     pub fn visit<T>(&self, request: &Request<T>) -> Result<Visit<'_>, Status> {
-        Ok(Visit::new(&self.slots, Hangup::of(request)?, Standing::of(request)?))
+        Ok(self.visit_by(Hangup::of(request)?, Standing::of(request)?))
+    }
+
+    pub fn visit_by(&self, caller: Hangup, standing: Standing) -> Visit<'_> {
+        Visit::new(&self.slots, caller, standing)
     }
 
     pub async fn govern(&self, agent: &Agent, envelope: Envelope, visit: &mut Visit<'_>) -> Result<Answer, Status> {

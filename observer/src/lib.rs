@@ -10,6 +10,7 @@ mod mcp;
 mod report;
 mod service;
 mod slots;
+mod streaming;
 mod visit;
 mod web;
 
@@ -21,6 +22,7 @@ use interlock_core::{
 };
 use interlock_proto::{
     StatusRequest, daemon_client::DaemonClient, mcp_server::McpServer, observer_server::ObserverServer,
+    observer_stream_server::ObserverStreamServer,
 };
 use interlock_runtime::{Error, home::Home, journal::Journal, node::Node, server};
 use tonic::service::Routes;
@@ -37,9 +39,12 @@ pub fn run(home: Home) -> Result<(), Error> {
         tokio::spawn(desk.clone().wipe_stale_notes());
         let service = ObserverServer::from_arc(desk.clone()).max_decoding_message_size(AGENT_MESSAGE_BYTES);
         let relayed = McpServer::new(mcp::Relayed(desk.clone())).max_decoding_message_size(AGENT_MESSAGE_BYTES);
+        let streamed =
+            ObserverStreamServer::new(streaming::Service(desk.clone())).max_decoding_message_size(AGENT_MESSAGE_BYTES);
+        let routes = Routes::new(service).add_service(relayed).add_service(streamed);
         let web = web::router(desk.clone()).merge(mcp::routes(desk));
         tokio::spawn(mirror_ledger(node.clone()));
-        server::serve_with_web(&node, &control, Routes::new(service).add_service(relayed), web.into()).await
+        server::serve_with_web(&node, &control, routes, web.into()).await
     })
 }
 

@@ -4,7 +4,7 @@ use interlock_core::{Verdict, catalogue::Offer, json, limits::AGENT_WATCHES};
 use interlock_proto::{
     Action, ActionList, ActionRequest, Answer, CheckRequest, CheckTextRequest, HostReport, LedgerListRequest,
     ListActionsRequest, ListToolsRequest, OfferedTool, ReceiptFile, Ruling, SubmitRequest, TextRequest, TextRuling,
-    ToolList, governor_client::GovernorClient, observer_server::Observer,
+    ToolList, Trace, governor_client::GovernorClient, observer_server::Observer,
 };
 use interlock_runtime::{
     Stream,
@@ -43,7 +43,7 @@ impl Observer for Desk {
 
     async fn check(&self, request: Request<SubmitRequest>) -> Reply<Ruling> {
         let agent = Agent::of(&request)?;
-        let request = match envelope(request).await {
+        let request = match envelope(unauthorized(request)).await {
             Ok(Envelope { tool, arguments, context, .. }) => CheckRequest {
                 tenant: agent.tenant.to_string(),
                 agent: agent.name.to_string(),
@@ -111,21 +111,35 @@ impl Observer for Desk {
 impl Desk {
     /// The answer stays owed until it has gone through [`Visit::answer`].
     pub async fn take(&self, request: Request<SubmitRequest>, visit: &mut Visit<'_>) -> Result<Answer, Status> {
-        let agent = Agent::of(&request)?;
-        let answer = Stage::start("submit", trace::parent(request.metadata())).run(async {
+        self.take_from(&Agent::of(&request)?, trace::parent(request.metadata()), unauthorized(request), visit).await
+    }
+
+    pub async fn take_from(
+        &self,
+        agent: &Agent,
+        parent: Option<Trace>,
+        request: Result<SubmitRequest, Malformed>,
+        visit: &mut Visit<'_>,
+    ) -> Result<Answer, Status> {
+        let answer = Stage::start("submit", parent).run(async {
             match envelope(request).await {
-                Ok(envelope) => self.govern(&agent, envelope, visit).await,
-                Err(malformed) => self.refuse(&agent, malformed.to_string()).await,
+                Ok(envelope) => self.govern(agent, envelope, visit).await,
+                Err(malformed) => Box::pin(self.refuse(agent, malformed.to_string())).await,
             }
         });
         answer.await.inspect(metrics::answered)
     }
 }
 
-async fn envelope(request: Request<SubmitRequest>) -> Result<Envelope, Malformed> {
-    if request.metadata().contains_key("authorization") {
-        return Err(Malformed::OwnAuthorization);
+/// The request, unless it brings an authorization of its own.
+fn unauthorized(request: Request<SubmitRequest>) -> Result<SubmitRequest, Malformed> {
+    match request.metadata().contains_key("authorization") {
+        true => Err(Malformed::OwnAuthorization),
+        false => Ok(request.into_inner()),
     }
-    let request = request.into_inner();
+}
+
+async fn envelope(request: Result<SubmitRequest, Malformed>) -> Result<Envelope, Malformed> {
+    let request = request?;
     offload(request.arguments.len(), || request.try_into()).await
 }

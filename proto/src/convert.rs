@@ -31,6 +31,12 @@ macro_rules! ticketed {
 }
 ticketed!(AppendRequest, DecideRequest, DecideReply, ExecuteRequest, ExecuteReply);
 
+impl crate::StreamedCall {
+    pub fn bytes(&self) -> usize {
+        prost::Message::encoded_len(self)
+    }
+}
+
 impl Ticketed for AppendReply {
     fn ticket(&mut self) -> &mut u64 {
         &mut self.ticket

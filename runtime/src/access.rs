@@ -22,9 +22,13 @@ const EXECUTOR: Caller = Caller::Daemon(Role::Executor);
 /// Stands for every route of the HTTP door.
 pub(crate) const WEB: &str = "/web";
 
+/// The one method on which an agent sends many messages.
+pub(crate) const STREAM: &str = "/interlock.v1.ObserverStream/Submit";
+
 fn callers(method: &str) -> &'static [Caller] {
     match method {
         "/interlock.v1.Observer/Submit"
+        | STREAM
         | "/interlock.v1.Observer/Proceed"
         | "/interlock.v1.Observer/Check"
         | "/interlock.v1.Observer/ListTools"

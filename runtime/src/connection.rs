@@ -202,6 +202,9 @@ async fn answer(
     // An action goes on when its caller hangs up, so a task of its own keeps the pass until the action ends.
     let call = tokio::spawn(async move {
         let response = match door {
+            Door::Grpc if request.uri().path() == access::STREAM => {
+                routes.call(request.map(|body| Metered::streamed(body, pass.clone(), ARRIVAL))).await
+            }
             Door::Grpc => routes.call(request.map(|body| Metered::new(body, pass.clone(), ARRIVAL))).await,
             Door::Web => {
                 let request = request.map(|body| Metered::unframed(body, pass.clone(), ARRIVAL));

@@ -50,9 +50,28 @@ pub(crate) struct Seat {
 
 /// One call's place, and the bytes of its request.
 pub(crate) struct Pass {
-    _seat: Arc<Seat>,
+    seat: Arc<Seat>,
     account: Arc<Account>,
     bytes: AtomicUsize,
+}
+
+/// A call's place, from which a stream takes one more for each of its calls.
+pub struct Allowance(Arc<Pass>);
+
+impl Allowance {
+    pub fn of<T>(request: &tonic::Request<T>) -> Result<Self, Status> {
+        request
+            .extensions()
+            .get()
+            .cloned()
+            .map(Self)
+            .ok_or_else(|| Status::permission_denied("daemons do not call this"))
+    }
+
+    pub fn another(&self, bytes: usize) -> Result<Self, Status> {
+        let pass = self.0.seat.admit_on(self.0.account.clone())?;
+        pass.charge(bytes).map(|()| Self(pass))
+    }
 }
 
 impl Quotas {
@@ -79,7 +98,7 @@ impl Seat {
             return Err(shed("connections", format_args!("this caller has {CALLER_CONNECTIONS} connections open")));
         }
         self.begun.fetch_add(1, Relaxed);
-        let pass = Pass { _seat: self.clone(), account, bytes: AtomicUsize::new(0) };
+        let pass = Pass { seat: self.clone(), account, bytes: AtomicUsize::new(0) };
         if pass.account.calls.fetch_add(1, Relaxed) >= CALLER_CALLS {
             return Err(shed("calls", format_args!("this caller has {CALLER_CALLS} calls in flight")));
         }
@@ -146,6 +165,8 @@ pub(crate) struct Metered<B> {
     pass: Arc<Pass>,
     /// Absent if the body is no gRPC message.
     prefix: Option<Vec<u8>>,
+    /// Whether many messages follow each other. The largest is charged, and each has its own deadline.
+    is_stream: bool,
     received: usize,
     patience: Duration,
     deadline: Option<Pin<Box<Sleep>>>,
@@ -153,29 +174,41 @@ pub(crate) struct Metered<B> {
 
 impl<B: Body> Metered<B> {
     pub fn new(body: B, pass: Arc<Pass>, patience: Duration) -> Self {
-        Self { body, pass, prefix: Some(Vec::new()), received: 0, patience, deadline: None }
+        Self { body, pass, prefix: Some(Vec::new()), is_stream: false, received: 0, patience, deadline: None }
     }
 
     pub fn unframed(body: B, pass: Arc<Pass>, patience: Duration) -> Self {
         Self { prefix: None, ..Self::new(body, pass, patience) }
     }
 
-    fn count(&mut self, data: &[u8]) -> Result<(), Status> {
-        self.received += data.len();
+    pub fn streamed(body: B, pass: Arc<Pass>, patience: Duration) -> Self {
+        Self { is_stream: true, ..Self::new(body, pass, patience) }
+    }
+
+    fn count(&mut self, mut data: &[u8]) -> Result<(), Status> {
         let Some(prefix) = &mut self.prefix else {
+            self.received += data.len();
             let announced = self.received.saturating_add(self.body.size_hint().lower() as usize);
             if announced > AGENT_MESSAGE_BYTES {
                 return Err(Status::out_of_range(format!("the body is past the limit of {AGENT_MESSAGE_BYTES} bytes")));
             }
             return self.pass.charge(announced);
         };
-        prefix.extend(data.iter().take(PREFIX_BYTES - prefix.len()));
-        let announced = match prefix[..] {
-            [_, a, b, c, d] => u32::from_be_bytes([a, b, c, d]) as usize,
-            _ => 0,
-        };
-        // The decoder refuses a longer message, and names that limit.
-        self.pass.charge(self.received.max(announced.min(AGENT_MESSAGE_BYTES)))
+        while !data.is_empty() {
+            prefix.extend(data.iter().take(PREFIX_BYTES - prefix.len()));
+            let announced = match prefix[..] {
+                [_, a, b, c, d] => u32::from_be_bytes([a, b, c, d]) as usize,
+                _ => 0,
+            };
+            let left = if self.is_stream { PREFIX_BYTES + announced - self.received } else { usize::MAX };
+            self.received += left.min(data.len());
+            // The decoder refuses a longer message, and names that limit.
+            self.pass.charge(self.received.max(announced.min(AGENT_MESSAGE_BYTES)))?;
+            let Some(rest) = data.get(left..) else { break };
+            prefix.clear();
+            (data, self.received, self.deadline) = (rest, 0, None);
+        }
+        Ok(())
     }
 }
 
@@ -185,6 +218,9 @@ impl<B: Body<Data = Bytes, Error: std::fmt::Display> + Unpin> Body for Metered<B
 
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
         let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(cx) else {
+            if self.is_stream && self.received == 0 {
+                return Poll::Pending;
+            }
             let patience = self.patience;
             ready!(self.deadline.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
             return Poll::Ready(Some(Err(shed("slow", format_args!("the request took over {patience:?} to arrive")))));
@@ -242,6 +278,18 @@ mod tests {
         let reading =
             tokio::time::timeout(Duration::from_secs(20), stalled(&seat(&Quotas::default(), "a"), 9).collect());
         assert!(reading.await.unwrap().unwrap_err().message().contains("to arrive"));
+    }
+
+    #[tokio::test]
+    async fn a_stream_may_rest_between_its_messages_and_not_inside_one() {
+        let seat = seat(&Quotas::default(), "a");
+        for (last, is_given_up) in [(&[7u8][..], false), (&[7, 0, 0], true)] {
+            let frames = [&[0u8, 0, 0][..], &[0, 1, 7, 0, 0, 0, 0, 2, 7], last];
+            let frames = stream::iter(frames).map(|data| Ok::<_, Status>(Frame::data(Bytes::from_static(data))));
+            let body =
+                Metered::streamed(StreamBody::new(frames.chain(stream::pending())), seat.admit().unwrap(), MOMENT);
+            assert_eq!(tokio::time::timeout(MOMENT * 40, body.collect()).await.is_ok(), is_given_up);
+        }
     }
 
     #[tokio::test]

@@ -37,17 +37,23 @@ pub(crate) struct Server {
 
 /// Tells a handler whether its caller has gone.
 #[derive(Clone)]
-pub struct Hangup(watch::Receiver<()>);
+pub struct Hangup(watch::Receiver<()>, u64);
 
 impl Hangup {
     /// The caller is there for as long as the first value lives.
     pub fn new() -> (watch::Sender<()>, Self) {
         let (line, hangup) = watch::channel(());
-        (line, Self(hangup))
+        (line, Self(hangup, 0))
     }
 
     pub fn of<T>(request: &Request<T>) -> Result<Self, Status> {
         request.extensions().get().cloned().ok_or_else(|| Status::permission_denied("daemons do not call this"))
+    }
+
+    /// For one more call on the same line.
+    pub fn another(&self) -> Self {
+        static CALLS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(1);
+        Self(self.0.clone(), CALLS.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
     }
 
     pub fn has_happened(&self) -> bool {
@@ -62,7 +68,7 @@ impl Hangup {
 
 impl PartialEq for Hangup {
     fn eq(&self, other: &Self) -> bool {
-        self.0.same_channel(&other.0)
+        self.0.same_channel(&other.0) && self.1 == other.1
     }
 }
 

@@ -1,31 +1,38 @@
-//! `interlock bench`: unary `Submit` over mTLS against real daemons, with every guarantee on.
+//! `interlock bench`: calls over mTLS against real daemons, with every guarantee on.
 
-use std::time::{Duration, Instant};
+mod load;
+
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures_util::future::try_join_all;
 use interlock_core::{
-    Fate, Status,
+    Fate, Name, Status,
     entry::Entry,
     limits::{ARGUMENT_BYTES, CALLER_CALLS},
     record::{Outcome, Record},
     roster::Role,
 };
-use interlock_proto::{SubmitRequest, TailRequest, ledger_client::LedgerClient, observer_client::ObserverClient};
+use interlock_proto::{SubmitRequest, TailRequest, ledger_client::LedgerClient};
 use interlock_runtime::{Error as RuntimeError, client, home::Home};
 use nix::sys::statfs::{TMPFS_MAGIC, statfs};
 use serde::Serialize;
 use serde_json::json;
-use tonic::transport::Channel;
 
 use crate::{
     Global,
     caller::Caller,
     error::{Exit, Result},
     init::{Blueprint, Source},
+    input,
     ledger::Reader,
     scratch::Scratch,
     terminal,
 };
+use load::Load;
 
 const CONSTITUTION: &str = "\
 interlock: 1
@@ -61,12 +68,39 @@ pub struct Options {
     /// Put a rolling budget on the tool
     #[arg(long, conflicts_with = "existing")]
     budget: bool,
+    /// Send each connection's calls over one stream
+    #[arg(long)]
+    stream: bool,
+    /// Send so many calls a second, however long they take, and time each from when it was due
+    #[arg(long, value_name = "N", conflicts_with = "stream", value_parser = clap::value_parser!(u32).range(1..))]
+    rate: Option<u32>,
+    /// Call this tool instead
+    #[arg(long, value_name = "NAME", requires = "existing")]
+    tool: Option<Name>,
+    /// Send this JSON object as the arguments
+    #[arg(long, value_name = "FILE", requires = "existing", conflicts_with = "bytes")]
+    arguments: Option<PathBuf>,
+    /// The status that every call must end with [default: done]
+    #[arg(long, value_name = "STATUS", requires = "existing")]
+    expect: Option<Status>,
+    /// Spread the callers over these agents
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "existing")]
+    agents: Vec<Name>,
+    /// Do not read the ledger back to count the calls
+    #[arg(long, requires = "existing")]
+    skip_count: bool,
+}
+
+impl Options {
+    fn counts(&self) -> bool {
+        !self.skip_count && self.expect.is_none_or(|expected| expected == Status::Done)
+    }
 }
 
 #[derive(Serialize)]
 struct Figures {
     clients: u32,
-    argument_bytes: u32,
+    argument_bytes: usize,
     actions: usize,
     actions_per_s: u64,
     p50_us: u32,
@@ -98,7 +132,8 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
         terminal::print_json(&figures)?;
     } else {
         let Figures { clients, actions, actions_per_s, p50_us, p99_us, p50_first_us, p50_last_us, .. } = figures;
-        terminal::print(format_args!("{actions} actions from {clients} callers, all found in the ledger"))?;
+        let found = if options.counts() { ", all found in the ledger" } else { "" };
+        terminal::print(format_args!("{actions} actions from {clients} callers{found}"))?;
         terminal::print(format_args!("actions_per_s {actions_per_s}\np50_us        {p50_us}\np99_us        {p99_us}"))?;
         terminal::print(format_args!("p50_first_us  {p50_first_us}\np50_last_us   {p50_last_us}"))?;
     }
@@ -109,35 +144,42 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
 }
 
 async fn measure(home: &Home, options: &Options) -> Result<Figures> {
-    let observer = Caller::agent(home, None)?.remote(Role::Observer);
     let from = Reader::new(&Caller::person(home, None)?).size().await?;
     let words = "Please look up the order and tell the customer when it ships. ".chars().cycle();
     let text: String = words.take(options.bytes as usize - r#"{"text":""}"#.len()).collect();
-    let request =
-        SubmitRequest { tool: "noop".into(), arguments: json!({ "text": text }).to_string(), ..Default::default() };
+    let arguments = match &options.arguments {
+        Some(path) => input::read(path, ARGUMENT_BYTES)?.trim_start_matches(input::BOM).into(),
+        None => json!({ "text": text }).to_string(),
+    };
+    let (tool, argument_bytes) = (options.tool.as_deref().unwrap_or("noop").into(), arguments.len());
+    let request = SubmitRequest { tool, arguments, ..Default::default() };
+    let load = Arc::new(Load { request, expect: options.expect.unwrap_or(Status::Done) });
 
-    // One call on each connection, so that no handshake is timed.
     let clients = options.clients as usize;
-    let mut connections: Vec<_> =
-        (0..clients.div_ceil(CALLERS_PER_CONNECTION)).map(|_| ObserverClient::new(observer.channel())).collect();
-    try_join_all(connections.iter_mut().map(|client| call(client, &request))).await?;
+    let agents = options.agents.iter().map(Some).chain(options.agents.is_empty().then_some(None));
+    let agents = agents.cycle().take(clients.div_ceil(CALLERS_PER_CONNECTION).max(options.agents.len()));
+    let connect = |name| Ok(Caller::agent(home, name)?.remote(Role::Observer).channel());
+    let connections = agents.map(connect).collect::<Result<Vec<_>>>()?;
+    // One call on each connection, so that no handshake is timed.
+    for some in connections.chunks(CALLERS_PER_CONNECTION) {
+        try_join_all(some.iter().map(|channel| load.call(channel))).await?;
+    }
 
     let started = Instant::now();
     let end = started + Duration::from_secs(options.seconds);
-    let callers = connections
-        .iter()
-        .cycle()
-        .take(clients)
-        .map(|client| tokio::spawn(keep_calling(client.clone(), request.clone(), end)));
-    let timed = try_join_all(callers).await.map_err(RuntimeError::other)?;
+    let timed = match options.rate {
+        Some(rate) => load.open(&connections, rate, end).await,
+        None if options.stream => load.streamed(&connections, clients, end).await,
+        None => load.closed(&connections, clients, end).await,
+    }?;
     let elapsed = started.elapsed();
-    let timed = timed.into_iter().collect::<Result<Vec<_>>>()?;
     let tenths = || timed.iter().map(|calls| (calls.iter(), calls.len().div_ceil(10)));
     let first_us = tenths().flat_map(|(calls, tenth)| calls.take(tenth)).copied().collect();
     let last_us = tenths().flat_map(|(calls, tenth)| calls.rev().take(tenth)).copied().collect();
     let latencies_us = timed.concat();
 
-    let (answered, recorded) = (latencies_us.len() + connections.len(), count_done(home, from).await?);
+    let answered = latencies_us.len() + connections.len();
+    let recorded = if options.counts() { count_done(home, from).await? } else { answered };
     // A deployment that exists may have other callers.
     if recorded < answered || recorded > answered && !options.existing {
         return Err(
@@ -146,7 +188,7 @@ async fn measure(home: &Home, options: &Options) -> Result<Figures> {
     }
     Ok(Figures {
         clients: options.clients,
-        argument_bytes: options.bytes,
+        argument_bytes,
         actions: latencies_us.len(),
         actions_per_s: (latencies_us.len() as f64 / elapsed.as_secs_f64()) as u64,
         p50_us: percentile(latencies_us.clone(), 50),
@@ -160,24 +202,6 @@ async fn measure(home: &Home, options: &Options) -> Result<Figures> {
 fn percentile(mut latencies_us: Vec<u32>, percent: usize) -> u32 {
     latencies_us.sort_unstable();
     latencies_us.get(latencies_us.len() * percent / 100).copied().unwrap_or(0)
-}
-
-/// Returns each call's latency in microseconds.
-async fn keep_calling(mut client: ObserverClient<Channel>, request: SubmitRequest, end: Instant) -> Result<Vec<u32>> {
-    let mut latencies_us = Vec::new();
-    while let Some(sent) = Some(Instant::now()).filter(|&now| now < end) {
-        call(&mut client, &request).await?;
-        latencies_us.push(sent.elapsed().as_micros().try_into().unwrap_or(u32::MAX));
-    }
-    Ok(latencies_us)
-}
-
-async fn call(client: &mut ObserverClient<Channel>, request: &SubmitRequest) -> Result<()> {
-    let answer = client.submit(request.clone()).await?.into_inner();
-    if answer.status == Status::Done.as_str() && answer.receipt.is_some() {
-        return Ok(());
-    }
-    Err(RuntimeError::other(format!("a call ended as {}: {}", answer.status, answer.reason)).into())
 }
 
 async fn count_done(home: &Home, from: u64) -> Result<usize> {
