@@ -25,7 +25,7 @@ class Gate:
     def run(self, line: str, check: bool = True, timeout: float = 120) -> bytes:
         done = subprocess.run([*self.command, *line.split()], cwd=self.directory, capture_output=True, timeout=timeout)
         if check and done.returncode:
-            raise RuntimeError(f"`{line[:60]}` failed: {done.stderr.decode()[:300]}")
+            raise RuntimeError(f"`{line[:100]}` failed: {done.stderr.decode()[:300]}")
         return done.stdout
 
     def json(self, line: str, check: bool = True) -> Any:

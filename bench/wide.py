@@ -29,7 +29,7 @@ def mocked_tools() -> Iterator[dict[str, Any]]:
             assert mock.stdout
             url, echo = f"http://127.0.0.1:{int(mock.stdout.readline())}", str(work / "echo.py")
             shutil.copyfile(HERE / "mock_mcp.py", echo)
-            kinds = {
+            kinds: dict[str, dict[str, Any]] = {
                 "noop": workload.NOOP,
                 "post": {"http": {"method": "POST", "url": url}},
                 "slow": {"http": {"method": "POST", "url": f"{url}/slow"}},
@@ -77,7 +77,7 @@ def doors_and_tools(bench: Bench) -> None:
 def arguments(bench: Bench) -> None:
     with deployed(bench.binary) as gate:
         gate.write("arguments", {"text": workload.forbidden()})
-        alone_and_crowded(bench, gate, "Refusals", "--arguments arguments --expect refused")
+        alone_and_crowded(bench, gate, "Refusals", "--arguments arguments --expect denied")
         for label, size, callers in SIZES:
             for language, prose in [("ASCII", workload.ENGLISH), ("Russian", workload.RUSSIAN)]:
                 gate.write("arguments", {"text": workload.text(size, prose)})
