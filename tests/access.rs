@@ -221,7 +221,10 @@ fn serves(server: Role, method: &str) -> bool {
     if let Some(method) = method.strip_prefix("/interlock.v1.Brake/") {
         return server == Role::Governor || (server != Role::Observer && method == "Halt");
     }
-    let method = method.replace(".Mcp/", ".Observer/").replace(".Erasures/", ".Ledger/");
+    let method = method
+        .replace(".Mcp/", ".Observer/")
+        .replace(".ObserverStream/", ".Observer/")
+        .replace(".Erasures/", ".Ledger/");
     Role::ALL
         .iter()
         .all(|&role| role == server || !method.to_lowercase().starts_with(&format!("/interlock.v1.{role}/")))
