@@ -20,6 +20,9 @@ use interlock_runtime::{
 use tokio::sync::mpsc;
 use tonic::Status;
 
+/// One batch of every waiting call would pass through one daemon at a time, and leave the other cores idle.
+const INTENTS: usize = 64;
+
 pub struct Intake(mpsc::Sender<Queued>);
 
 struct Queued {
@@ -54,7 +57,7 @@ async fn seal_batches(node: Arc<Node>, mut queue: mpsc::Receiver<Queued>) {
         Box::pin(async move { client!(GovernorClient, channel).decide(requests).await })
     });
     let bytes_of = |queued: &Queued| queued.payloads.iter().map(|payload| payload.salted().len()).sum();
-    while let Some(batch) = batch::gather(&mut queue, bytes_of).await {
+    while let Some(batch) = batch::gather(&mut queue, INTENTS, bytes_of).await {
         let sealed = node.sealer.seal(batch.iter().map(|queued| queued.record.clone()).collect());
         let intents = Some(Batch::new(sealed, batch.iter().flat_map(|queued| &queued.payloads)));
         let traces = (0..).zip(&batch).filter_map(|(place, queued)| Some((place, queued.trace?))).collect();

@@ -1,15 +1,15 @@
 //! Gathers whatever is waiting into one batch. It never waits on a timer.
 
-use interlock_core::limits::{BATCH_BYTES, BATCH_RECORDS};
+use interlock_core::limits::BATCH_BYTES;
 use tokio::sync::mpsc::Receiver;
 
-/// The next batch, or `None` once every sender is gone.
-pub async fn gather<T>(queue: &mut Receiver<T>, bytes_of: impl Fn(&T) -> usize) -> Option<Vec<T>> {
+/// The next batch of `most` items or fewer, or `None` once every sender is gone.
+pub async fn gather<T>(queue: &mut Receiver<T>, most: usize, bytes_of: impl Fn(&T) -> usize) -> Option<Vec<T>> {
     let first = queue.recv().await?;
     // Requests that have already reached a socket get their turn to join.
     tokio::task::yield_now().await;
     let (mut bytes, mut batch) = (bytes_of(&first), vec![first]);
-    while batch.len() < BATCH_RECORDS && bytes < BATCH_BYTES {
+    while batch.len() < most && bytes < BATCH_BYTES {
         let Ok(item) = queue.try_recv() else { break };
         bytes += bytes_of(&item);
         batch.push(item);

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
 use interlock_core::{
-    Digest, Payload, Rejection, key::SigningKey, limits::QUEUE_ITEMS, merkle::leaf_hash, record::Record,
+    Digest, Payload, Rejection,
+    key::SigningKey,
+    limits::{BATCH_RECORDS, QUEUE_ITEMS},
+    merkle::leaf_hash,
+    record::Record,
 };
 use interlock_proto::{AppendReply, AppendRequest, Appended, Batch, Receipt, Trace};
 use tokio::{
@@ -166,7 +170,7 @@ impl Journal {
 
 async fn seal_batches(node: Arc<Node>, link: Arc<Appender>, mut queue: mpsc::Receiver<Queued>) {
     let bytes_of = |queued: &Queued| queued.payloads.iter().map(|payload| payload.salted().len()).sum();
-    while let Some(batch) = batch::gather(&mut queue, bytes_of).await {
+    while let Some(batch) = batch::gather(&mut queue, BATCH_RECORDS, bytes_of).await {
         send(&node, &link, batch).await;
     }
 }
