@@ -214,7 +214,7 @@ pub const BACKUP_ROOM_BYTES: u64 = 256 * MIB as u64;
 
 /// Calls that one agent, host or person has in flight: a quarter of a queue.
 pub const CALLER_CALLS: usize = QUEUE_ITEMS / 4;
-/// Answers that wait in one stream, beside those that still hold their places.
+/// Answers that wait for one stream's connection, before it reads no more calls that it would shed.
 pub const STREAM_ANSWERS: usize = 16;
 /// The requests that one caller has in flight.
 pub const CALLER_BYTES: usize = 32 * MIB;

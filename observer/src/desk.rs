@@ -39,7 +39,8 @@ pub struct Desk {
     watches: Mutex<HashMap<Name, Arc<Semaphore>>>,
     /// The actions that are being asked for again.
     pub renewals: Mutex<HashMap<ActionId, Weak<Semaphore>>>,
-    slots: Mutex<Slots>,
+    /// They last as long as the daemon, so a visit can outlive the task that began it.
+    slots: &'static Mutex<Slots>,
 }
 
 /// The caller, as its certificate names it.
@@ -74,7 +75,7 @@ impl Desk {
             intake: Intake::start(node),
             watches: Mutex::default(),
             renewals: Mutex::default(),
-            slots: slots.into(),
+            slots: Box::leak(Box::new(Mutex::new(slots))),
             ledger,
             governor,
         }
@@ -91,8 +92,8 @@ impl Desk {
         Ok(self.visit_by(Hangup::of(request)?, Standing::of(request)?))
     }
 
-    pub fn visit_by(&self, caller: Hangup, standing: Standing) -> Visit<'_> {
-        Visit::new(&self.slots, caller, standing)
+    pub fn visit_by(&self, caller: Hangup, standing: Standing) -> Visit<'static> {
+        Visit::new(self.slots, caller, standing)
     }
 
     pub async fn govern(&self, agent: &Agent, envelope: Envelope, visit: &mut Visit<'_>) -> Result<Answer, Status> {

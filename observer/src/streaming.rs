@@ -4,16 +4,18 @@ use std::{pin::pin, sync::Arc};
 
 use interlock_core::limits::STREAM_ANSWERS;
 use interlock_proto::{
-    CallError, StreamedAnswer, StreamedCall, observer_stream_server::ObserverStream, streamed_answer::Result as Ending,
+    Answer, CallError, StreamedAnswer, StreamedCall, observer_stream_server::ObserverStream,
+    streamed_answer::Result as Ending,
 };
 use interlock_runtime::{Stream, quota::Allowance, server::Hangup, trace, web::Standing};
 use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use tokio_stream::{StreamExt as _, wrappers::ReceiverStream};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     desk::{Agent, Desk, Reply},
     envelope::Malformed,
+    visit::Visit,
 };
 
 pub struct Service(pub Arc<Desk>);
@@ -25,7 +27,13 @@ struct Line {
     caller: Hangup,
     standing: Standing,
     parent: Option<interlock_proto::Trace>,
-    answers: mpsc::Sender<Result<StreamedAnswer, Status>>,
+    answers: mpsc::Sender<Result<Ready, Status>>,
+}
+
+/// An answer stays owed, and keeps its call's place, until the connection takes it.
+struct Ready {
+    tag: u64,
+    answer: Result<(Answer, Visit<'static>, Allowance), Status>,
 }
 
 #[tonic::async_trait]
@@ -46,12 +54,12 @@ impl ObserverStream for Service {
             answers,
         };
         tokio::spawn(line.serve(Allowance::of(&request)?, request.into_inner()));
-        Ok(Response::new(Box::pin(ReceiverStream::new(answered))))
+        Ok(Response::new(Box::pin(ReceiverStream::new(answered).map(|ready| ready.map(Ready::deliver)))))
     }
 }
 
 impl Line {
-    /// A stream ends with an error only once every call that it has taken is answered.
+    /// Its own error comes after the answers to all the calls that it has taken.
     async fn serve(self, allowance: Allowance, mut calls: Streaming<StreamedCall>) {
         let (mut stop, answers) = (pin!(self.desk.node.shutdown.wait()), self.answers.clone());
         let (line, (busy, mut idle)) = (Arc::new(self), mpsc::channel::<()>(1));
@@ -59,7 +67,10 @@ impl Line {
             let next = tokio::select! {
                 biased;
                 () = &mut stop => Err(Status::unavailable("the Observer is stopping; unanswered calls ran nothing")),
-                next = calls.message() => next,
+                () = answers.closed() => return,
+                next = calls.message() => next.map_err(|fault| {
+                    Status::new(fault.code(), fault.message().replace("this request ran", "unanswered calls ran"))
+                }),
             };
             let call = match next.and_then(|next| line.standing.check().map(|()| next)) {
                 Ok(Some(call)) => call,
@@ -70,11 +81,11 @@ impl Line {
                 Ok(place) => {
                     let (line, busy) = (line.clone(), busy.clone());
                     tokio::spawn(async move {
-                        line.answer(call).await;
-                        drop((place, busy));
+                        line.answer(call, place).await;
+                        drop(busy);
                     });
                 }
-                Err(shed) => drop(answers.send(Ok(ending(call.tag, Err(shed)))).await),
+                Err(shed) => drop(answers.send(Ok(Ready { tag: call.tag, answer: Err(shed) })).await),
             }
         };
         drop(busy);
@@ -82,19 +93,21 @@ impl Line {
         drop(answers.send(Err(fault)).await);
     }
 
-    async fn answer(&self, StreamedCall { tag, request }: StreamedCall) {
+    async fn answer(&self, StreamedCall { tag, request }: StreamedCall, place: Allowance) {
         let mut visit = self.desk.visit_by(self.caller.another(), self.standing.clone());
         let request = request.unwrap_or_default();
         let answer = self.desk.take_from(&self.agent, self.parent, Ok(request), &mut visit).await;
-        // Without room in an open stream, the answer stays owed.
-        if let Ok(room) = self.answers.reserve().await {
-            room.send(Ok(ending(tag, answer.map(|answer| visit.answer(answer)))));
-        }
+        let answer = answer.map(|answer| (answer, visit, place));
+        drop(self.answers.send(Ok(Ready { tag, answer })).await);
     }
 }
 
-fn ending(tag: u64, answer: Result<interlock_proto::Answer, Status>) -> StreamedAnswer {
-    let error =
-        |status: Status| Ending::Error(CallError { code: status.code().into(), message: status.message().into() });
-    StreamedAnswer { tag, result: Some(answer.map_or_else(error, Ending::Answer)) }
+impl Ready {
+    fn deliver(self) -> StreamedAnswer {
+        let result = match self.answer {
+            Ok((answer, visit, _place)) => Ending::Answer(visit.answer(answer)),
+            Err(status) => Ending::Error(CallError { code: status.code().into(), message: status.message().into() }),
+        };
+        StreamedAnswer { tag: self.tag, result: Some(result) }
+    }
 }

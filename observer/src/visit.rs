@@ -111,6 +111,9 @@ impl<'a> Visit<'a> {
         }
         if !(status == Status::Unknown || has_run && self.caller.has_happened()) {
             self.forget();
+        } else if let Some((call, (action, _))) = self.call.zip(self.held) {
+            // A stream's line stays open, though this caller waits no more.
+            self.slots().leave(call, action, &self.caller);
         }
         answer
     }
