@@ -115,8 +115,8 @@ impl Archive {
     /// Unverified, and under the checkpoint `note`.
     pub fn receipt(&self, action: ActionId, note: Note) -> Result<Option<Receipt>, Error> {
         self.with(|store| {
-            let book = Book::recover(Store::open(&self.path)?, &note.claim.origin)?;
-            let prove = |entries| proofs::receipt(store, book.control(), action, entries, note.claim.size, note.text);
+            let control = proofs::control(store, &note.claim.origin)?;
+            let prove = |entries| proofs::receipt(store, &control, action, entries, note.claim.size, note.text);
             store.action(action)?.map(|stored| stored.entries).map(prove).transpose()
         })
     }
@@ -144,13 +144,11 @@ impl Archive {
         let Some((action, record)) = entry.record()?.and_then(|record| Some((record.action()?, record))) else {
             return Ok(());
         };
-        for (place, (name, digest)) in (0..).zip(record.payloads()) {
-            let flaw = match self.store.payload(entry.index, place)? {
-                Some(payload) if payload.digest() != digest => format!("has other {name} beside it"),
-                None if !erasures.cover(&self.store, action)? => format!("lacks its {name}, with no erasure"),
-                _ => continue,
-            };
-            return Err(Rejection::malformed(format_args!("entry {} {flaw}", entry.index)).into());
+        for (name, payload) in self.store.true_payloads(entry.index, &record)? {
+            if payload.is_none() && !erasures.cover(&self.store, action)? {
+                let flaw = format_args!("entry {} lacks its {name}, with no erasure", entry.index);
+                return Err(Rejection::malformed(flaw).into());
+            }
         }
         Ok(())
     }

@@ -108,11 +108,8 @@ impl Book {
 
     /// Reads the control records and the tree's right edge, and nothing else.
     pub fn recover(store: Store, origin: &str) -> Result<Self> {
-        let mut control = None;
-        for index in store.controls()? {
-            control = Some(Control::follow(control, origin, &proofs::sealed_alone(&store, index)?)?);
-        }
-        Self::new(store, control.ok_or_else(|| Rejection::malformed("it has no roster"))?)
+        let control = proofs::control(&store, origin)?;
+        Self::new(store, control)
     }
 
     /// Forgets whatever was not committed.

@@ -28,10 +28,14 @@ pub fn page(store: &Store, range: Range<u64>) -> Result<(String, u64)> {
     let (mut text, mut index) = (String::new(), range.start);
     for line in store.page(range)? {
         text.extend([&line, "\n"]);
-        let named = Entry::parse(line.as_bytes())?.record()?.map(|record| record.payloads());
-        for (place, (name, _)) in (0..).zip(named.unwrap_or_default()) {
-            if let Some(payload) = store.payload(index, place)? {
-                text.extend([&json(&PayloadLine::new(index, name, &payload)), "\n"]);
+        let payloads = Entry::parse(line.as_bytes())?.record()?.map(|record| store.payloads(index, &record));
+        for (name, payload) in payloads.transpose()?.unwrap_or_default() {
+            if let Some(payload) = payload {
+                text.extend([
+                    &json(&PayloadLine::new(index, name, &payload)),
+                    "
+",
+                ]);
             }
         }
         index += 1;

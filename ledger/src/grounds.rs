@@ -5,7 +5,7 @@ use std::{ops::Range, sync::Arc};
 use bytes::Bytes;
 use futures_util::{Stream, stream};
 use interlock_core::{
-    Rejection,
+    Payload, Rejection,
     entry::{Body, Entry},
     limits::{BATCH_BYTES, BATCH_RECORDS},
     record::Record,
@@ -76,8 +76,8 @@ fn story(store: &Store, record: &Record, last: u64) -> Result<Vec<PastRecord>> {
         if is_replaced || matches!(record, Record::Claim(_)) {
             continue;
         }
-        let salted = |place| Ok(store.payload(index, place)?.map(|it| it.salted().clone()).unwrap_or_default());
-        let payloads = (0..record.payloads().len() as u64).map(salted).collect::<Result<_>>()?;
+        let salted = |(_, payload): (_, Option<Payload>)| payload.map(|it| it.salted().clone()).unwrap_or_default();
+        let payloads = store.payloads(index, &record)?.into_iter().map(salted).collect();
         story.push(PastRecord { record: Bytes::copy_from_slice(bytes), payloads, time: entry.time });
         if matches!(record, Record::Intent(_)) {
             break;

@@ -7,7 +7,6 @@ use interlock_core::{
     action::{Action, State},
     approval::{Ballot, Matter, Need},
     control::Control,
-    entry::Entry,
     json,
     limits::{BATCH_BYTES, PAGE_ACTIONS},
     record::{Context, Record},
@@ -59,9 +58,7 @@ impl Inbox {
         id: ActionId,
         Stored { action, entries }: &Stored,
     ) -> Result<Option<ApprovalRequest>> {
-        let read = |&index: &u64| -> Result<_> {
-            Ok((index, Entry::parse(store.line(index)?.as_bytes())?.record()?.ok_or(Rejection::NotSealed)?))
-        };
+        let read = |&index: &u64| Ok((index, store.record_at(index)?));
         let records = entries.iter().map(read).collect::<Result<Vec<_>>>()?;
         let reviewed = records.iter().rev().find_map(|step| match &step.1 {
             Record::Decision(decision) => Some((step, decision, decision.review.as_ref()?)),

@@ -26,6 +26,15 @@ pub fn complete_subtree(store: &Store, leaves: Range<u64>) -> Result<Digest> {
     Ok(merkle::root(hashes?))
 }
 
+/// What the stored control records lead to, each of them verified.
+pub fn control(store: &Store, origin: &str) -> Result<Control> {
+    let mut control = None;
+    for index in store.controls()? {
+        control = Some(Control::follow(control, origin, &sealed_alone(store, index)?)?);
+    }
+    Ok(control.ok_or_else(|| Rejection::malformed("it has no roster"))?)
+}
+
 /// A record that has a seal to itself, as its author sent it.
 pub fn sealed_alone(store: &Store, index: u64) -> Result<Sealed> {
     let line = store.line(index)?;

@@ -156,13 +156,6 @@ pub fn summary(id: ActionId, Stored { action, .. }: &Stored) -> ActionSummary {
 }
 
 fn payloads(store: &Store, index: u64, record: &Record) -> Result<BTreeMap<String, String>> {
-    let mut payloads = BTreeMap::new();
-    for (place, (name, digest)) in (0..).zip(record.payloads()) {
-        let Some(payload) = store.payload(index, place)? else { continue };
-        if payload.digest() != digest {
-            return Err(Rejection::WrongPayload.into());
-        }
-        payloads.insert(name.to_owned(), payload.text().into_owned());
-    }
-    Ok(payloads)
+    let held = store.true_payloads(index, record)?.into_iter();
+    Ok(held.filter_map(|(name, payload)| Some((name.into(), payload?.text().into_owned()))).collect())
 }

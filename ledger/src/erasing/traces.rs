@@ -3,7 +3,6 @@
 use interlock_core::{
     ActionId,
     budget::Charge,
-    entry::Entry,
     record::{Decision, Record},
 };
 
@@ -19,8 +18,7 @@ use crate::{
 pub fn erase(store: &Store, id: ActionId, stored: &Stored) -> Result<()> {
     repeats::erase(store, id, stored)?;
     for &index in &stored.entries {
-        let Some(record) = Entry::parse(store.line(index)?.as_bytes())?.record()? else { continue };
-        let step = (index, record);
+        let step = (index, store.record_at(index)?);
         let Record::Decision(decision) = &step.1 else { continue };
         let Decision { grant: Some(grant), .. } = &**decision else { continue };
         if grant.approval.is_some() {

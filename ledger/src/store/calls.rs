@@ -1,7 +1,7 @@
 //! Past records, and decided calls in bulk, newest first.
 
 use interlock_core::{
-    ActionId, Rejection, Salt, entry::Entry, limits::BATCH_BYTES, limits::PAGE_ACTIONS, record::Record,
+    ActionId, Payload, Rejection, Salt, entry::Entry, limits::BATCH_BYTES, limits::PAGE_ACTIONS, record::Record,
 };
 use interlock_proto::DecidedCall;
 use rusqlite::{Row, params};
@@ -15,9 +15,27 @@ const CALLS: &str = "SELECT id, tenant, agent, tool, actions.entries ->> 1, argu
     LEFT JOIN payloads AS context ON context.slot = arguments.slot + 1
     WHERE id < ?1 ORDER BY id DESC LIMIT ?3";
 
+type Payloads = Vec<(&'static str, Option<Payload>)>;
+
 impl Store {
     pub fn record_at(&self, index: u64) -> Result<Record> {
         Ok(Entry::parse(self.line(index)?.as_bytes())?.record()?.ok_or(Rejection::NotSealed)?)
+    }
+
+    /// The payloads of the record at `index` by name, for a reader who checks them. An erased one is absent.
+    pub fn payloads(&self, index: u64, record: &Record) -> Result<Payloads> {
+        (0..).zip(record.payloads()).map(|(place, (name, _))| Ok((name, self.payload(index, place)?))).collect()
+    }
+
+    /// The same, each held to its digest.
+    pub fn true_payloads(&self, index: u64, record: &Record) -> Result<Payloads> {
+        let payloads = self.payloads(index, record)?;
+        for ((name, payload), (_, digest)) in payloads.iter().zip(record.payloads()) {
+            if payload.as_ref().is_some_and(|payload| payload.digest() != digest) {
+                return Err(Rejection::malformed(format_args!("entry {index} has other {name} beside it")).into());
+            }
+        }
+        Ok(payloads)
     }
 
     /// How many actions there are, up to `most`.
