@@ -95,3 +95,23 @@ async fn stopping_observer_answers_what_it_took_and_then_ends_the_stream() {
     assert_eq!(line.next().await, (2, "done".into()));
     assert!(soon(line.1.message()).await.unwrap_err().message().contains("stopping"));
 }
+
+#[tokio::test]
+async fn identical_streamed_calls_each_run_but_one_whose_answer_was_lost_does_not_run_again() {
+    let gate = Gate::standard().await;
+    let mut line = Line::open(&gate).await;
+    (1..=2).for_each(|tag| line.send(tag, "pay", PAY));
+    assert_eq!([line.next().await.1, line.next().await.1], ["done", "done"]);
+    assert_eq!(gate.provider.count(), 2);
+
+    gate.signal(Role::Executor, Signal::SIGSTOP);
+    line.send(3, "pay", PAY);
+    line.send(4, "pay", "{");
+    assert_eq!(line.next().await, (4, "denied".into()));
+    drop(line);
+    gate.agent("alice").call("pay", "{").await;
+    gate.signal(Role::Executor, Signal::SIGCONT);
+    eventually("the third has run", async || (gate.provider.count() == 3).then_some(())).await;
+    assert_eq!(gate.agent("alice").call("pay", PAY).await.status, "done");
+    assert_eq!(gate.provider.count(), 3);
+}

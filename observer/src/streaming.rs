@@ -68,9 +68,7 @@ impl Line {
                 biased;
                 () = &mut stop => Err(Status::unavailable("the Observer is stopping; unanswered calls ran nothing")),
                 () = answers.closed() => return,
-                next = calls.message() => next.map_err(|fault| {
-                    Status::new(fault.code(), fault.message().replace("this request ran", "unanswered calls ran"))
-                }),
+                next = calls.message() => next,
             };
             let call = match next.and_then(|next| line.standing.check().map(|()| next)) {
                 Ok(Some(call)) => call,

@@ -70,7 +70,8 @@ impl Allowance {
 
     pub fn another(&self, bytes: usize) -> Result<Self, Status> {
         let pass = self.0.seat.admit_on(self.0.account.clone())?;
-        pass.charge(bytes).map(|()| Self(pass))
+        pass.charge(bytes).map_err(|excess| excess.shed(false))?;
+        Ok(Self(pass))
     }
 }
 
@@ -119,17 +120,14 @@ impl Seat {
 
 impl Pass {
     /// Raises the call's charge to `bytes`.
-    fn charge(&self, bytes: usize) -> Result<(), Status> {
+    fn charge(&self, bytes: usize) -> Result<(), Excess> {
         let (account, more) = (&self.account, bytes.saturating_sub(self.bytes.load(Relaxed)));
         let own = account.bytes.load(Relaxed) + more;
         if own > CALLER_BYTES {
-            return Err(shed(
-                "bytes",
-                format_args!("this caller's requests in flight would pass {CALLER_BYTES} bytes"),
-            ));
+            return Err(Excess("bytes", format!("this caller's requests in flight would pass {CALLER_BYTES} bytes")));
         }
         if own > CALLER_ASSURED_BYTES && account.all_bytes.load(Relaxed) + more > ALL_CALLERS_BYTES {
-            return Err(shed("all_bytes", format_args!("all requests in flight would pass {ALL_CALLERS_BYTES} bytes")));
+            return Err(Excess("all_bytes", format!("all requests in flight would pass {ALL_CALLERS_BYTES} bytes")));
         }
         for counter in [&self.bytes, &account.bytes, &*account.all_bytes] {
             counter.fetch_add(more, Relaxed);
@@ -155,8 +153,18 @@ impl Drop for Pass {
 
 /// Counts and words the refusal of a request that is past a `limit`.
 pub fn shed(limit: &'static str, why: impl std::fmt::Display) -> Status {
-    metrics::shed(limit);
-    Status::resource_exhausted(format!("{why}; this request ran nothing, try again"))
+    Excess(limit, why.to_string()).shed(false)
+}
+
+/// A limit's name, and how it was passed.
+struct Excess(&'static str, String);
+
+impl Excess {
+    fn shed(self, ends_stream: bool) -> Status {
+        metrics::shed(self.0);
+        let unrun = if ends_stream { "unanswered calls" } else { "this request" };
+        Status::resource_exhausted(format!("{}; {unrun} ran nothing, try again", self.1))
+    }
 }
 
 /// A request's body. It is charged for the length that it announces, before that much is buffered.
@@ -192,7 +200,7 @@ impl<B: Body> Metered<B> {
             if announced > AGENT_MESSAGE_BYTES {
                 return Err(Status::out_of_range(format!("the body is past the limit of {AGENT_MESSAGE_BYTES} bytes")));
             }
-            return self.pass.charge(announced);
+            return self.pass.charge(announced).map_err(|excess| excess.shed(false));
         };
         while !data.is_empty() {
             prefix.extend(data.iter().take(PREFIX_BYTES - prefix.len()));
@@ -203,7 +211,9 @@ impl<B: Body> Metered<B> {
             let left = if self.is_stream { PREFIX_BYTES + announced - self.received } else { usize::MAX };
             self.received += left.min(data.len());
             // The decoder refuses a longer message, and names that limit.
-            self.pass.charge(self.received.max(announced.min(AGENT_MESSAGE_BYTES)))?;
+            self.pass
+                .charge(self.received.max(announced.min(AGENT_MESSAGE_BYTES)))
+                .map_err(|excess| excess.shed(self.is_stream))?;
             let Some(rest) = data.get(left..) else { break };
             prefix.clear();
             (data, self.received, self.deadline) = (rest, 0, None);
@@ -223,7 +233,8 @@ impl<B: Body<Data = Bytes, Error: std::fmt::Display> + Unpin> Body for Metered<B
             }
             let patience = self.patience;
             ready!(self.deadline.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(cx));
-            return Poll::Ready(Some(Err(shed("slow", format_args!("the request took over {patience:?} to arrive")))));
+            let slow = Excess("slow", format!("the request took over {patience:?} to arrive"));
+            return Poll::Ready(Some(Err(slow.shed(self.is_stream))));
         };
         Poll::Ready(frame.map(|frame| {
             let frame = frame.map_err(|cause| Status::aborted(cause.to_string()))?;
