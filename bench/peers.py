@@ -33,6 +33,7 @@ def our_hook(bench: Bench, seconds: int) -> Figures:
 def measure(bench: Bench) -> None:
     seconds, rounds, prior = (1, 1, 1000) if bench.quick else (3, 5, 100_000)
     program = bench.peers / "opa/bin/opa"
+    bench.case("Interlock, 1,000 callers, streamed", ours, bench, 1000, seconds, "--stream")
     bench.case("Interlock, 256 callers, streamed", ours, bench, 256, seconds, "--stream")
     bench.case("Interlock, 256 callers, unary", ours, bench, 256, seconds)
     bench.case("Interlock, open loop at 5,000/s", ours, bench, 256, seconds, "--rate 5000")

@@ -56,3 +56,8 @@ pub type Instance = uuid::Uuid;
 pub fn json(value: &impl serde::Serialize) -> String {
     serde_json::to_string(value).expect("the value is JSON")
 }
+
+#[expect(clippy::expect_used, reason = "as in `json`, and a vector takes every write")]
+fn write_json(bytes: &mut Vec<u8>, value: &impl serde::Serialize) {
+    serde_json::to_writer(bytes, value).expect("the value is JSON");
+}

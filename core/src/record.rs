@@ -132,7 +132,10 @@ impl Record {
     }
 
     pub fn encode(&self) -> Bytes {
-        crate::json(self).into()
+        // Room for a decision, so that the buffer seldom grows.
+        let mut bytes = Vec::with_capacity(1024);
+        crate::write_json(&mut bytes, self);
+        bytes.into()
     }
 
     /// Serde buffers a tagged enum whole before it reads it. The common kinds, as we write them, need not be.

@@ -2,6 +2,7 @@
 
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
+use futures_util::FutureExt as _;
 use interlock_core::{ActionId, limits::BATCH_RECORDS};
 use interlock_proto::Trace;
 use tonic::metadata::MetadataMap;
@@ -45,8 +46,9 @@ impl Stage {
     }
 
     /// Runs `work` as this stage, which is then [`current`].
-    pub async fn run<T>(self, work: impl Future<Output = T>) -> T {
-        CURRENT.scope(self.trace(), work).await
+    pub fn run<T>(self, work: impl Future<Output = T>) -> impl Future<Output = T> {
+        // As an `async fn` it would hold `work` twice, and every task that contains it would be copied at that size.
+        CURRENT.scope(self.trace(), work).inspect(move |_| drop(self))
     }
 }
 
