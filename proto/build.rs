@@ -5,8 +5,20 @@ use std::{env, error::Error, fs, io, path::Path};
 use prost::Message as _;
 
 /// The messages that the HTTP door writes and reads as they are.
-const JSON_OUT: &[&str] =
-    &["Action", "ActionList", "ActionSummary", "Answer", "Receipt", "Ruling", "TextRuling", "TrailEntry"];
+const JSON_OUT: &[&str] = &[
+    "Action",
+    "ActionList",
+    "ActionSummary",
+    "Answer",
+    "Receipt",
+    "Ruling",
+    "Origin",
+    "Reading",
+    "SessionChanged",
+    "SessionView",
+    "TextRuling",
+    "TrailEntry",
+];
 const JSON_IN: &[&str] = &["HostCall", "HostReport"];
 
 fn main() -> Result<(), Box<dyn Error>> {

@@ -34,6 +34,14 @@ const TABLE: &[(&str, &[Who])] = &[
     ("/interlock.v1.Observer/WatchAction", &[AGENT]),
     ("/interlock.v1.Observer/ListActions", &[AGENT]),
     ("/interlock.v1.Observer/GetReceipt", &[AGENT]),
+    ("/interlock.v1.Sessions/Open", &[HOST]),
+    ("/interlock.v1.Sessions/SetGoal", &[HOST]),
+    ("/interlock.v1.Sessions/Reset", &[HOST]),
+    ("/interlock.v1.Sessions/Close", &[AGENT, HOST]),
+    ("/interlock.v1.Sessions/Get", &[AGENT, HOST]),
+    ("/interlock.v1.Sessions/HandOff", &[AGENT]),
+    ("/interlock.v1.Ledger/GetSession", &[OBSERVER, PERSON]),
+    ("/interlock.v1.Ledger/Recall", &[GOVERNOR]),
     ("/interlock.v1.Mcp/Exchange", &[AGENT]),
     ("/interlock.v1.Governor/Decide", &[OBSERVER]),
     ("/interlock.v1.Governor/Check", &[OBSERVER]),
@@ -222,6 +230,7 @@ fn serves(server: Role, method: &str) -> bool {
         return server == Role::Governor || (server != Role::Observer && method == "Halt");
     }
     let method = method
+        .replace(".Sessions/", ".Observer/")
         .replace(".Mcp/", ".Observer/")
         .replace(".ObserverStream/", ".Observer/")
         .replace(".Erasures/", ".Ledger/");

@@ -193,7 +193,6 @@ async fn check_says_that_a_budget_would_refuse_and_reserves_nothing() {
 #[test]
 fn budget_that_cannot_be_kept_does_not_load() {
     for (keys, error) in [
-        ("limit: 1, per: session", "no sessions"),
         ("limit: 1, per: order", "`args.NAME`"),
         ("limit: -1, per: agent", "not a limit"),
         ("limit: 1, per: agent, amount: args.n * 2", "not an argument"),

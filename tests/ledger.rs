@@ -30,7 +30,7 @@ async fn each_role_appends_only_its_own_kinds() {
         (Role::Executor, Record::Claim(draft.claim()), vec![]),
         (Role::Executor, outcome(&draft.claim(), text.digest()), vec![&text]),
         (Role::Executor, Record::Catalogue(Catalogue::default()), vec![]),
-        (Role::Ledger, Record::Lapse(Lapse { action, halted: false }), vec![]),
+        (Role::Ledger, Record::Lapse(Lapse { action, halted: false, closed: false }), vec![]),
     ] {
         for role in [Role::Observer, Role::Governor, Role::Executor].into_iter().filter(|&role| role != author) {
             let appended = gate.append(role, vec![batch(&gate.sealer(role), &record, &payloads)]).await;
@@ -214,7 +214,7 @@ async fn action_cannot_lapse_early() {
     let asked = step(None, &open(forge.intent(&draft)), &forge.control, fresh::now()).unwrap();
     let lapse = open(batch(
         &gate.sealer(Role::Ledger),
-        &Record::Lapse(Lapse { action: draft.intent.action, halted: false }),
+        &Record::Lapse(Lapse { action: draft.intent.action, halted: false, closed: false }),
         &[],
     ));
     let at = |time| step(Some(&asked), &lapse, &forge.control, time).map(|action| action.state);

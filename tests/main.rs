@@ -40,6 +40,7 @@ mod roster_keys;
 mod roster_rotation;
 mod sandbox;
 mod servers;
+mod sessions;
 mod shedding;
 mod sql;
 mod streaming;

@@ -136,7 +136,8 @@ async fn release_must_name_a_screened_outcome_and_comes_once() {
         gate.append(Role::Executor, ran).await.unwrap();
 
         let release = async |outcome, extent| {
-            let release = Release { action, outcome, extent, rules: Vec::new(), output: None, reason: None };
+            let release =
+                Release { trusted: None, action, outcome, extent, rules: Vec::new(), output: None, reason: None };
             gate.append(Role::Governor, vec![batch(&forge.governor, &Record::Release(release), &[])]).await
         };
         let outcome = leaf_hash(&outcome.encode());

@@ -19,7 +19,7 @@ rules:
 ";
 
 fn text(at: &str, text: &str) -> TextRequest {
-    TextRequest { at: at.into(), text: text.into(), context: String::new() }
+    TextRequest { session: String::new(), at: at.into(), text: text.into(), context: String::new() }
 }
 
 async fn check(gate: &Gate, agent: &'static str, request: TextRequest) -> Result<TextRuling, Status> {

@@ -31,6 +31,9 @@ pub struct Options {
     /// An idempotency key: sending it again returns the same action and runs nothing
     #[arg(long, value_name = "K")]
     key: Option<String>,
+    /// The session that the call is part of
+    #[arg(long, value_name = "S")]
+    session: Option<String>,
     /// Why the agent asks, for the people who read the record
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
@@ -53,6 +56,7 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
     let request = SubmitRequest {
         tool: options.tool,
         arguments: input::arguments(&options.args)?,
+        session: options.session.unwrap_or_default(),
         goal: options.goal.unwrap_or_default(),
         context: options.context.unwrap_or_default(),
         confidence: options.confidence,

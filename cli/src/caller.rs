@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use interlock_certs::Credentials;
+use interlock_certs::{Credentials, Identity};
 use interlock_core::{Millis, Name, control::Control, roster::Role};
 use interlock_proto::{
     DaemonStatus, FollowControlRequest, StatusRequest, daemon_client::DaemonClient, ledger_client::LedgerClient,
@@ -43,6 +43,15 @@ impl Caller {
         let config = home.config()?;
         let name = name.unwrap_or(&config.admin).clone();
         Self::new(home, config, &name)
+    }
+
+    /// The named identity, or else the host that every deployment has.
+    pub fn host(home: &Home, name: Option<&Name>) -> Result<Self> {
+        Self::new(home, home.config()?, &name.cloned().unwrap_or_else(|| init::name(init::HOST)))
+    }
+
+    pub fn is_person(&self) -> bool {
+        matches!(self.credentials.own.identity, Identity::Person(_))
     }
 
     pub fn notifier(home: &Home) -> Result<Self> {

@@ -31,6 +31,7 @@ mod roster;
 mod scratch;
 mod secret;
 mod servers;
+mod session;
 mod signer;
 mod status;
 mod terminal;
@@ -103,6 +104,9 @@ enum Command {
     Manual(manual::Options),
     /// Ask for a tool call, as an agent
     Call(call::Options),
+    /// Open, hand on, show and close the sessions in which agents work
+    #[command(subcommand)]
+    Session(session::Command),
     /// Serve the gate's tools to an MCP client on stdin and stdout, as an agent
     Mcp(mcp::Options),
     /// Gate the tools of a coding agent, from its hooks
@@ -171,6 +175,7 @@ fn main() -> ExitCode {
         Command::Units => units::run(&global),
         Command::Manual(options) => manual::run(&options),
         Command::Call(options) => block_on(call::run(&global, options)),
+        Command::Session(command) => block_on(session::run(&global, command)),
         Command::Mcp(options) => block_on(mcp::run(&global, options)),
         Command::Hook(command) => hook::run(&global, command),
         Command::Pending(options) => block_on(approvals::pending(&global, options)),

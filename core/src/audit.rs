@@ -1,6 +1,6 @@
 //! Verifies a log line by line: hashes, signatures, the roster chain and each action's story.
 //!
-//! Memory follows the number of actions open at one time, never the length of the log. The costly work needs no
+//! Memory follows the number of actions and sessions open at one time, never the length of the log. The costly work needs no
 //! history, so lines can be [`Scanned`] on other threads.
 
 mod doubt;
@@ -19,6 +19,7 @@ use crate::{
     merkle::Frontier,
     record::Record,
     seal::{Seal, Signed},
+    session::Sessions,
 };
 use doubt::Doubt;
 pub use scan::Scanned;
@@ -66,6 +67,7 @@ pub struct Audit {
     batch: Option<Batch>,
     open: HashMap<ActionId, Action>,
     closed: RecentlyClosed,
+    sessions: Sessions,
     seals: SealNumbers,
     actions: u64,
     /// The payloads of the latest entry that may still follow it.
@@ -98,6 +100,7 @@ impl Audit {
             batch: None,
             open: HashMap::new(),
             closed: RecentlyClosed::default(),
+            sessions: Sessions::default(),
             seals: SealNumbers::default(),
             actions: 0,
             expected: Vec::new(),
@@ -232,13 +235,19 @@ impl Audit {
         }
         for (index, (time, signed)) in (index + 1..).zip(&records) {
             seal.check_kind(&signed.record).map_err(bad(index))?;
-            self.check_story(signed, &mut control, *time).map_err(bad(index))?;
+            self.check_story(signed, &mut control, index, *time).map_err(bad(index))?;
         }
         self.control = Some(control);
         Ok(())
     }
 
-    fn check_story(&mut self, signed: &Signed, control: &mut Control, time: Millis) -> Result<(), Rejection> {
+    fn check_story(
+        &mut self,
+        signed: &Signed,
+        control: &mut Control,
+        index: u64,
+        time: Millis,
+    ) -> Result<(), Rejection> {
         if signed.record().is_control() {
             return control.apply(signed);
         }
@@ -251,6 +260,8 @@ impl Audit {
             return Err(Rejection::malformed("its action has already ended"));
         }
         let after = action::step(before.as_ref(), signed, control, time)?;
+        self.sessions.check(signed.record(), before.as_ref().unwrap_or(&after), control, time)?;
+        self.sessions.apply(signed.record(), before.as_ref(), &after, index, time);
         self.actions += u64::from(before.is_none());
         if after.is_closed() {
             self.closed.insert(id, time);

@@ -25,7 +25,7 @@ pub struct BadAmount;
 #[serde(deny_unknown_fields)]
 pub struct Charge {
     pub budget: String,
-    /// Whose share: `agent NAME`, `tenant NAME`, `everyone`, or `value` and an argument's value.
+    /// Whose share: `agent NAME`, `tenant NAME`, `session ID`, `session of NAME`, `everyone`, or `value` and an argument's value.
     pub holder: String,
     pub amount: Amount,
     /// Absent if going over was approved, or is not enforced.

@@ -8,6 +8,7 @@ use crate::{
     control::Control,
     host::Runner,
     request::{Approval, Review},
+    session::{Facts, Marking},
     verdict::spelled,
 };
 
@@ -35,6 +36,11 @@ pub struct Decision {
     pub review: Option<Review>,
     #[serde(default, skip_serializing_if = "Alarms::is_quiet")]
     pub alarms: Alarms,
+    #[serde(default, skip_serializing_if = "Facts::is_empty")]
+    pub facts: Facts,
+    /// The digest of the [`crate::session::Values`] that the rules asked about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values: Option<Digest>,
 }
 
 /// What a decision sets off besides its answer.
@@ -96,6 +102,8 @@ pub struct Grant {
     /// The digest of the [`crate::budget::Charge`]s that it reserves.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub charges: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Marking::is_empty")]
+    pub marks: Marking,
     pub expires: Millis,
 }
 
@@ -113,6 +121,9 @@ pub struct Release {
     pub output: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Digest>,
+    /// The digest of the list of values that the output makes trusted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trusted: Option<Digest>,
 }
 
 spelled! {

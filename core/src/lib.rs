@@ -34,6 +34,7 @@ pub mod request;
 pub mod resolution;
 pub mod roster;
 pub mod seal;
+pub mod session;
 mod state;
 pub mod succession;
 mod verdict;

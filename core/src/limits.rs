@@ -194,6 +194,34 @@ pub const HOLDER_BYTES: usize = 256;
 pub const QUORUM: u32 = 16;
 /// The reason given with a vote.
 pub const VOTE_REASON_BYTES: usize = 4 * KIB;
+/// How long a session lasts after its latest goal, unless its host says.
+pub const SESSION_MS: u64 = 24 * 3_600_000;
+/// The longest such time.
+pub const MAX_SESSION_MS: u64 = 30 * SESSION_MS;
+/// A session's goal.
+pub const GOAL_BYTES: usize = 64 * KIB;
+/// One agent's open sessions.
+pub const AGENT_SESSIONS: usize = 4096;
+/// The sessions that are handed on from one that a host opened.
+pub const HANDOFFS: usize = 64;
+/// Handoffs in a row.
+pub const HANDOFF_DEPTH: usize = 8;
+/// The tools that one handoff names.
+pub const HANDOFF_TOOLS: usize = 256;
+/// The values that one decision asks about, and likewise its questions about earlier runs.
+pub const FACTS: usize = 256;
+/// A value that can be trusted.
+pub const TRUSTED_BYTES: usize = 2 * KIB;
+/// The values that one result makes trusted.
+pub const RESULT_VALUES: usize = 10_000;
+/// The results of a session that are searched for where a value first appeared.
+pub const ORIGIN_RESULTS: u32 = 1000;
+/// Likewise their bytes, counted once for each value.
+pub const ORIGIN_BYTES: usize = 64 * MIB;
+/// The latest results that are listed with a session.
+pub const READINGS_SHOWN: u32 = 20;
+/// The sessions and agents whose facts the Governor remembers. A miss costs one more decision.
+pub const REMEMBERED_SESSIONS: usize = 16_384;
 /// How often the Governor decides again when the facts move under a decision.
 pub const DECISION_ATTEMPTS: usize = 8;
 

@@ -21,6 +21,7 @@ use crate::{
     request::Vote,
     resolution::{Contradiction, Resolution},
     roster::Role,
+    session::{SessionId, Turn},
     verdict::spelled,
 };
 
@@ -39,6 +40,7 @@ pub enum Record {
     Resolution(Resolution),
     Contradiction(Contradiction),
     Lapse(Lapse),
+    Session(Turn),
     Proposal(Proposal),
     Endorsement(Endorsement),
     Amendment(Amendment),
@@ -54,7 +56,7 @@ impl Record {
     /// The one role that may seal this record.
     pub fn author(&self) -> Role {
         match self {
-            Self::Intent(_) | Self::Refusal(_) | Self::Reported(_) => Role::Observer,
+            Self::Intent(_) | Self::Refusal(_) | Self::Reported(_) | Self::Session(_) => Role::Observer,
             Self::Decision(_)
             | Self::Resolution(_)
             | Self::Vote(_)
@@ -81,6 +83,7 @@ impl Record {
             | Self::Release(Release { action, .. })
             | Self::Resolution(Resolution { action, .. })
             | Self::Contradiction(Contradiction { action })
+            | Self::Session(Turn { action, .. })
             | Self::Lapse(Lapse { action, .. }) => Some(*action),
             Self::Decision(decision) => Some(decision.action),
             Self::Vote(vote) => Some(vote.action),
@@ -119,9 +122,13 @@ impl Record {
             Self::Decision(decision) => present(&[
                 ("reason", decision.reason),
                 ("arguments", decision.transform.map(|transform| transform.to)),
+                ("values", decision.values),
                 ("charges", decision.grant.as_ref().and_then(|grant| grant.charges)),
             ]),
-            Self::Release(release) => present(&[("output", release.output), ("reason", release.reason)]),
+            Self::Release(release) => {
+                present(&[("output", release.output), ("reason", release.reason), ("trusted", release.trusted)])
+            }
+            Self::Session(turn) => vec![("goal", turn.goal)],
             Self::Outcome(Outcome { output, .. }) | Self::Reported(Reported { output, .. }) => {
                 vec![("output", *output)]
             }
@@ -174,6 +181,8 @@ pub struct Intent {
     /// The leaf hash of the decision that asked for review, if the agent is asking for that action again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub renews: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<SessionId>,
 }
 
 /// The payload that holds everything in a request but its tool and arguments.
@@ -251,6 +260,9 @@ pub struct Lapse {
     /// It was a halt, and not time, that ended its wait for approval.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub halted: bool,
+    /// Likewise the end of its session.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub closed: bool,
 }
 
 spelled! {

@@ -8,6 +8,7 @@ use crate::{
     limits::{OPEN_PROPOSALS, OPEN_REQUESTS},
     request::Approval,
     roster::Role,
+    session::{Facts, Known, Values},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -65,6 +66,19 @@ pub enum Rejection {
     TooManyRequests,
     #[error("it would go over the budget {}", .0.join(" and "))]
     OverBudget(Vec<String>),
+    #[error("there is no such session, or it is another's")]
+    NoSession,
+    #[error("the session has been closed")]
+    SessionClosed,
+    #[error("the session has expired")]
+    SessionExpired,
+    #[error("the session's host, or an agent that handed it on, is halted or no longer in the roster")]
+    SessionSuspended,
+    #[error("the session was not handed on with that tool")]
+    NotHandedOn,
+    /// With the true answers.
+    #[error("the session is not as the decision took it to be")]
+    Moved(Box<Known>),
     #[error("the amendment does not replace the version in force")]
     NotNext,
     #[error("the amendment needs {needed} admin signatures and has {valid} valid ones")]
@@ -80,6 +94,10 @@ pub enum Rejection {
 impl Rejection {
     pub fn malformed(cause: impl ToString) -> Self {
         Self::Malformed(cause.to_string())
+    }
+
+    pub fn moved(facts: Facts, values: Values) -> Self {
+        Self::Moved(Known { facts, values }.into())
     }
 
     /// Demands that `what` is the same in a record and in the action that it continues.

@@ -1,10 +1,13 @@
 //! One intent, for as long as the Governor works on it.
 
-use interlock_core::{Digest, Payload, Rejection, record::Intent};
+use interlock_core::{Digest, Payload, Rejection, record::Intent, session::Known};
 use interlock_proto::{Answer, DecideReply, decide_reply};
 use interlock_runtime::{replies::Reply, trace::Stage};
 
-use crate::judge::Asked;
+use crate::{
+    inquiry::{Belief, Recollections},
+    judge::Asked,
+};
 
 /// A verified intent that is owed an answer.
 pub struct Case {
@@ -20,6 +23,7 @@ pub struct Case {
     pub lesson: Option<Rejection>,
     /// The budgets that the Ledger has found too small.
     pub over: Vec<String>,
+    pub belief: Belief,
 }
 
 impl Case {
@@ -32,11 +36,12 @@ impl Case {
             arguments: self.arguments.content(),
             context: self.context.content(),
             over: &self.over,
+            belief: &self.belief,
         }
     }
 
     /// If deciding again can overcome the rejection: how many control records that takes.
-    pub fn learn(&mut self, rejection: &Rejection) -> Option<u64> {
+    pub fn learn(&mut self, rejection: &Rejection, recollections: &Recollections) -> Option<u64> {
         match rejection {
             Rejection::Stale { position } => {
                 // An amendment may have raised a limit.
@@ -49,6 +54,10 @@ impl Case {
             Rejection::OverBudget(budgets) => {
                 self.over.extend(budgets.iter().cloned());
                 self.lesson = None;
+            }
+            Rejection::Moved(known) => {
+                self.belief.learn(Known::clone(known));
+                recollections.keep(&self.intent, &self.belief);
             }
             Rejection::NotApproved => drop(self.lesson.take()?),
             _ => return None,

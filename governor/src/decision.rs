@@ -11,7 +11,12 @@ use interlock_core::{
 use interlock_proto::{Answer, Batch};
 use interlock_runtime::{fresh, node::Node, trace::Stage};
 
-use crate::{case::Case, judge::Judge, judged::Judged};
+use crate::{
+    case::Case,
+    inquiry::Recollections,
+    judge::Judge,
+    judged::{Digests, Judged},
+};
 
 pub struct Decided {
     pub case: Case,
@@ -41,10 +46,11 @@ pub fn seal(node: &Node, judge: &Arc<Judge>, cases: Vec<Case>) -> Sitting {
         let reason = (!judged.reason.is_empty()).then(|| fresh::payload(&judged.reason));
         let changed = judged.arguments.take().map(|changed| case.arguments.derive(changed.as_bytes()));
         let charges = judged.reserved().map(fresh::payload);
-        bytes += changed.iter().chain(&charges).map(|payload| payload.salted().len()).sum::<usize>();
+        let values = judged.values().map(fresh::payload);
+        bytes += changed.iter().chain(&values).chain(&charges).map(|payload| payload.salted().len()).sum::<usize>();
         let decided = Decided { case, judged, changed, judge: judge.clone(), judged_at };
-        records.push(decided.record(reason.as_ref(), charges.as_ref()).encode());
-        payloads.extend(reason.into_iter().chain(decided.changed.clone()).chain(charges));
+        records.push(decided.record(reason.as_ref(), values.as_ref(), charges.as_ref()).encode());
+        payloads.extend(reason.into_iter().chain(decided.changed.clone()).chain(values).chain(charges));
         all.push(decided);
     }
     Sitting { decided: all, decisions: Batch::new(node.sealer.seal(records), &payloads), deferred: cases.collect() }
@@ -70,10 +76,10 @@ impl Decided {
     }
 
     /// If deciding again can overcome the rejection: how many control records that takes.
-    pub fn learn(&mut self, rejection: &Rejection) -> Option<u64> {
+    pub fn learn(&mut self, rejection: &Rejection, recollections: &Recollections) -> Option<u64> {
         match rejection {
             Rejection::UnknownKey(Role::Governor) => Some(self.judge.control.position() + 1),
-            _ => self.case.learn(rejection),
+            _ => self.case.learn(rejection, recollections),
         }
     }
 
@@ -82,10 +88,11 @@ impl Decided {
         Answer::new(self.case.intent.action, status).decided(*verdict, rules.clone(), reason.clone()).shadowed(*shadow)
     }
 
-    fn record(&self, reason: Option<&Payload>, charges: Option<&Payload>) -> Record {
+    fn record(&self, reason: Option<&Payload>, values: Option<&Payload>, charges: Option<&Payload>) -> Record {
         let Self { case: Case { intent, hash, .. }, judged, changed, judge, judged_at } = self;
-        let (changed, charges) = (changed.as_ref().map(Payload::digest), charges.map(Payload::digest));
-        let decision = judged.decision(intent, *hash, judge.control.basis(), *judged_at, changed, charges);
+        let [changed, values, charges] = [changed.as_ref(), values, charges].map(|it| it.map(Payload::digest));
+        let decision =
+            judged.decision(intent, *hash, judge.control.basis(), *judged_at, Digests { changed, values, charges });
         Record::Decision(Box::new(Decision { reason: reason.map(Payload::digest), ..decision }))
     }
 }

@@ -53,7 +53,9 @@ impl Flow {
                     // Only the Observer can seal the intent again.
                     return send(decided.case.reply, decide_reply::Result::Rejected(json));
                 }
-                if let Some(position) = decided.learn(&rejection).filter(|_| attempt + 1 < DECISION_ATTEMPTS) {
+                if let Some(position) =
+                    decided.learn(&rejection, &self.recollections).filter(|_| attempt + 1 < DECISION_ATTEMPTS)
+                {
                     return self.decide_again(intents, vec![decided.case], attempt, position).await;
                 }
                 (format!("the Executor did not honour the grant: {rejection}"), Reached::Never)

@@ -21,12 +21,14 @@ use crate::{
     case::Case,
     decision::{self, Sitting},
     ending::Reached,
+    inquiry::Recollections,
     judge::Judge,
 };
 
 pub struct Flow {
     pub node: Arc<Node>,
     pub journal: Journal,
+    pub recollections: Recollections,
     executor: Link<ExecuteRequest, ExecuteReply>,
     judge: Mutex<Option<Arc<Judge>>>,
 }
@@ -45,7 +47,13 @@ impl Flow {
         let executor = Link::new(node.remote(Role::Executor), |channel, requests| {
             Box::pin(async move { client!(ExecutorClient, channel).execute(requests).await })
         });
-        Arc::new(Self { node: node.clone(), journal, executor, judge: Mutex::default() })
+        Arc::new(Self {
+            node: node.clone(),
+            journal,
+            recollections: Recollections::default(),
+            executor,
+            judge: Mutex::default(),
+        })
     }
 
     /// The judge for the latest control records known.
@@ -114,7 +122,9 @@ impl Flow {
                     answered.push((decided.case, answer));
                 }
                 Err(rejection) => {
-                    if let Some(position) = decided.learn(&rejection).filter(|_| attempt + 1 < DECISION_ATTEMPTS) {
+                    if let Some(position) =
+                        decided.learn(&rejection, &self.recollections).filter(|_| attempt + 1 < DECISION_ATTEMPTS)
+                    {
                         newest = newest.max(position);
                         stale.push(decided.case);
                         continue;

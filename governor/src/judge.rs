@@ -14,14 +14,18 @@ use interlock_core::{
     control::Control,
     host::{self, Hosted},
     json,
-    limits::{ARGUMENT_BYTES, OUTPUT_BYTES},
+    limits::{ARGUMENT_BYTES, FACTS, OUTPUT_BYTES},
     record::{Context, Subject},
+    session::Known,
 };
-use interlock_policy::{Call, Constitution, Release, Ruling, Screening};
+use interlock_policy::{Call, Constitution, Release, Ruling, Screening, Session};
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::judged::Judged;
+use crate::{
+    inquiry::{Belief, Inquiry},
+    judged::Judged,
+};
 
 /// One call, as the Observer passed it on.
 pub struct Asked<'a> {
@@ -32,6 +36,7 @@ pub struct Asked<'a> {
     pub context: &'a [u8],
     /// The budgets that it is known to go over.
     pub over: &'a [String],
+    pub belief: &'a Belief,
 }
 
 /// What the rules and the Governor read of a call's [`Context`].
@@ -73,8 +78,8 @@ impl Judge {
     }
 
     pub fn judge(&self, asked: &Asked, now: Millis) -> Judged {
-        let mut judged =
-            guarded(|| self.try_judge(asked, now)).unwrap_or_else(|reason| Judged::refusal(Vec::new(), reason));
+        let (known, judged) = self.inquire(asked, |session| self.try_judge(asked, session, now));
+        let mut judged = Judged { known, ..judged.unwrap_or_else(|reason| Judged::refusal(Vec::new(), reason)) };
         if judged.verdict > Verdict::StructuredReviewRequired && !self.is_halted(asked) {
             judged.alarms.hold_after = self.constitution.as_ref().as_ref().ok().and_then(Constitution::safe_hold);
         }
@@ -84,7 +89,7 @@ impl Judge {
     /// Shows `visit` a call as the rules would see it, unless it is malformed or its agent or tool is gone.
     pub fn read(&self, asked: &Asked, now: Millis, visit: impl FnOnce(&Call)) -> Option<()> {
         let (args, context) = (parse(asked.arguments).ok()?, context(asked).ok()?);
-        self.call(asked, &args, &context, now).ok().as_ref().map(visit)
+        self.call(asked, None, &args, &context, now).ok().as_ref().map(visit)
     }
 
     /// The tools that the agent could be allowed. A halt hides none, so that a call meets its reason.
@@ -100,18 +105,43 @@ impl Judge {
         if parses { ARGUMENT_BYTES } else { arguments.len() }
     }
 
-    /// What the agent may read of a call's output. Whatever goes wrong withholds it.
-    pub fn screen(&self, asked: &Asked, changed: Option<&[u8]>, output: &str, now: Millis) -> Screening {
-        guarded(|| self.try_screen(asked, changed, output, now)).unwrap_or_else(|cause| Screening {
-            release: Release::Withheld,
-            rules: Vec::new(),
-            reason: format!("The output is withheld: {cause}."),
+    /// What the agent may read of a call's output, and the values that this makes trusted. Whatever goes wrong withholds it.
+    pub fn screen(&self, asked: &Asked, changed: Option<&[u8]>, output: &str, now: Millis) -> (Screening, Vec<String>) {
+        self.inquire(asked, |session| self.try_screen(asked, session, changed, output, now)).1.unwrap_or_else(|cause| {
+            let reason = format!("The output is withheld: {cause}.");
+            (Screening { release: Release::Withheld, rules: Vec::new(), reason }, Vec::new())
         })
     }
 
-    fn try_judge(&self, asked: &Asked, now: Millis) -> Result<Judged, String> {
+    /// Runs `work` on the session as it is believed to be, and returns what the rules asked of that.
+    fn inquire<T>(
+        &self,
+        asked: &Asked,
+        work: impl FnOnce(&Session) -> Result<T, String>,
+    ) -> (Known, Result<T, String>) {
+        let (inquiry, chain) = (Arc::new(Inquiry::new(asked.belief)), &asked.belief.known.facts.chain);
+        let giver = |(_, agent): &(_, Name)| {
+            Some((agent.clone(), self.control.roster().agent(asked.tenant, agent)?.attributes.clone()))
+        };
+        let result = guarded(|| {
+            let givers = chain
+                .iter()
+                .map(giver)
+                .collect::<Option<_>>()
+                .ok_or(Rejection::SessionSuspended)
+                .map_err(|it| it.to_string())?;
+            let root = chain.first().map(|(root, _)| *root).or(asked.belief.session);
+            work(&Session { root, givers, memory: inquiry.clone() })
+        });
+        match inquiry.finish() {
+            (known, true) => (known, Err(format!("the rules ask about more than the limit of {FACTS} values or runs"))),
+            (known, false) => (known, result),
+        }
+    }
+
+    fn try_judge(&self, asked: &Asked, session: &Session, now: Millis) -> Result<Judged, String> {
         let (args, context) = (parse(asked.arguments)?, context(asked)?);
-        let call = self.call(asked, &args, &context, now)?;
+        let call = self.call(asked, Some(session), &args, &context, now)?;
         let offer = match context.host {
             None => self.check_schema(asked.tool, &args).and(self.offer(asked.tool)).map(|(offer, _)| Some(offer))?,
             Some(_) if self.offer(asked.tool).is_ok() => {
@@ -124,7 +154,8 @@ impl Judge {
         }
         let (min_approvals, definition) =
             offer.map_or_else(|| (0, host::definition()), |offer| (offer.min_approvals, offer.definition));
-        let mut ruling = self.constitution.as_ref().as_ref()?.decide_over(&call, asked.over).demanding(min_approvals);
+        let constitution = self.constitution.as_ref().as_ref()?;
+        let mut ruling = constitution.decide_over(&call, asked.over).demanding(min_approvals);
         if let Some(reason) = context.host.as_ref().and_then(|_| beyond_host(&ruling)) {
             return Ok(Judged::refusal(ruling.rules, reason.into()));
         }
@@ -138,7 +169,7 @@ impl Judge {
                     return Ok(Judged::refusal(ruling.rules, reason));
                 }
             };
-        Ok(Judged::of(ruling, arguments, definition, now))
+        Ok(Judged { marks: constitution.marking(asked.tool), ..Judged::of(ruling, arguments, definition, now) })
     }
 
     fn is_halted(&self, asked: &Asked) -> bool {
@@ -149,12 +180,14 @@ impl Judge {
     fn try_screen(
         &self,
         asked: &Asked,
+        session: &Session,
         changed: Option<&[u8]>,
         output: &str,
         now: Millis,
-    ) -> Result<Screening, String> {
+    ) -> Result<(Screening, Vec<String>), String> {
         let (args, context) = (parse(asked.arguments)?, context(asked)?);
-        let (constitution, call) = (self.constitution.as_ref().as_ref()?, self.call(asked, &args, &context, now)?);
+        let (constitution, call) =
+            (self.constitution.as_ref().as_ref()?, self.call(asked, Some(session), &args, &context, now)?);
         let mut screening = constitution.screen(&call, output);
         // A rule about either form of the call counts.
         if let Some(changed) = changed.filter(|_| screening.release != Release::Withheld) {
@@ -173,13 +206,16 @@ impl Judge {
             Release::Redacted(masked) if masked.len() > OUTPUT_BYTES => {
                 Err(format!("with its masks it is past the limit of {OUTPUT_BYTES} bytes"))
             }
-            _ => Ok(screening),
+            Release::Withheld => Ok((screening, Vec::new())),
+            Release::Redacted(masked) => Ok((screening.clone(), constitution.trusted_in(&call, masked))),
+            Release::Whole => Ok((screening, constitution.trusted_in(&call, output))),
         }
     }
 
     fn call<'a>(
         &'a self,
         asked: &Asked<'a>,
+        session: Option<&'a Session>,
         args: &'a Value,
         Setting { context, confidence, host }: &'a Setting,
         now: Millis,
@@ -201,6 +237,7 @@ impl Judge {
                 None => self.offer(tool)?.0.cwd.as_deref(),
             },
             links: host.as_ref().map(|host| &host.site.links),
+            session,
             now,
         })
     }

@@ -8,6 +8,7 @@ use interlock_core::{
     limits::GRANT_MS,
     record::{Alarms, Basis, Decision, Grant, Intent, Transform},
     request::{Approval, Review},
+    session::{Known, Marking},
 };
 use interlock_policy::Ruling;
 
@@ -26,6 +27,16 @@ pub struct Judged {
     pub shadow: Option<Verdict>,
     pub alarms: Alarms,
     pub charges: Vec<Charge>,
+    /// What the rules were told of the session.
+    pub known: Known,
+    pub marks: Marking,
+}
+
+/// Those of a decision's payloads.
+pub struct Digests {
+    pub changed: Option<Digest>,
+    pub values: Option<Digest>,
+    pub charges: Option<Digest>,
 }
 
 impl Judged {
@@ -36,11 +47,11 @@ impl Judged {
             (Review { definition, needs, expires }, controls)
         });
         let permit = verdict.allows().then_some((definition, controls));
-        Self { verdict, rules, reason, permit, review, approval: None, arguments, screened, shadow, alarms, charges }
+        Self { verdict, permit, review, arguments, screened, shadow, alarms, charges, ..Self::refusal(rules, reason) }
     }
 
     pub fn refusal(rules: Vec<String>, reason: String) -> Self {
-        let (permit, review, approval, arguments, screened, shadow, alarms, charges) = Default::default();
+        let (permit, review, approval, arguments, screened, shadow, alarms, charges, known, marks) = Default::default();
         Self {
             verdict: Verdict::HardDeny,
             rules,
@@ -53,6 +64,8 @@ impl Judged {
             shadow,
             alarms,
             charges,
+            known,
+            marks,
         }
     }
 
@@ -61,15 +74,19 @@ impl Judged {
         (self.permit.is_some() && !self.charges.is_empty()).then(|| json(&self.charges))
     }
 
-    /// The record, but for its reason. `changed` and `charges` are the digests of its payloads.
+    /// The content of the payload of values, if the rules asked about any.
+    pub fn values(&self) -> Option<String> {
+        (!self.known.values.is_empty()).then(|| json(&self.known.values))
+    }
+
+    /// The record, but for its reason.
     pub fn decision(
         &self,
         intent: &Intent,
         hash: Digest,
         basis: Basis,
         judged_at: Millis,
-        changed: Option<Digest>,
-        charges: Option<Digest>,
+        Digests { changed, values, charges }: Digests,
     ) -> Decision {
         let grant = self.permit.map(|(definition, controls)| Grant {
             tenant: intent.tenant.clone(),
@@ -82,6 +99,7 @@ impl Judged {
             controls,
             screen: self.screened,
             charges,
+            marks: self.marks.clone(),
             approval: self.approval.clone(),
             expires: self.approval.iter().map(Approval::expires).fold(judged_at + GRANT_MS, Millis::min),
         });
@@ -98,6 +116,8 @@ impl Judged {
             grant,
             review: self.review.as_ref().map(|(review, _)| review.clone()),
             alarms: self.alarms,
+            facts: self.known.facts.clone(),
+            values,
         }
     }
 
@@ -122,7 +142,7 @@ impl Judged {
                 }
             }
             (Some(refusal @ Rejection::TooManyRequests), Some(_)) | (Some(refusal @ Rejection::Halted), _) => {
-                Self { alarms: self.alarms, ..Self::refusal(self.rules, refusal.to_string()) }
+                Self { alarms: self.alarms, known: self.known, ..Self::refusal(self.rules, refusal.to_string()) }
             }
             _ => self,
         }

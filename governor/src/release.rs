@@ -8,7 +8,7 @@ use interlock_policy::Screening;
 use interlock_proto::{Answer, Finished};
 use interlock_runtime::{batch::offload, fresh};
 
-use crate::{decision::Decided, flow::Flow};
+use crate::{decision::Decided, flow::Flow, inquiry::Belief};
 
 impl Flow {
     /// Without a release on disk the answer is `running`, and the Observer waits for the Ledger to end the action.
@@ -18,8 +18,9 @@ impl Flow {
             return decided.case.answer(running);
         };
         let bytes = output.len() + decided.granted_arguments().salted().len();
-        let (case, output, Screening { release, rules, reason }) = offload(bytes, move || {
-            let Decided { case, changed, judge, judged_at, .. } = decided;
+        let (case, output, (Screening { release, rules, reason }, trusted)) = offload(bytes, move || {
+            let Decided { mut case, judged, changed, judge, judged_at } = decided;
+            case.belief = Belief::recorded(case.intent.session, judged.known);
             let screening = judge.screen(&case.asked(), changed.as_ref().map(Payload::content), &output, judged_at);
             (case, output, screening)
         })
@@ -32,6 +33,7 @@ impl Flow {
         };
         let masked = (extent == Extent::Redacted).then(|| fresh::payload(&output));
         let why = (!reason.is_empty()).then(|| fresh::payload(&reason));
+        let trusted = listed(fate, &trusted).map(fresh::payload);
         let record = Record::Release(Release {
             action: case.intent.action,
             outcome,
@@ -39,8 +41,9 @@ impl Flow {
             rules: rules.clone(),
             output: masked.as_ref().map(Payload::digest),
             reason: why.as_ref().map(Payload::digest),
+            trusted: trusted.as_ref().map(Payload::digest),
         });
-        case.answer(match self.journal.append(&record, masked.into_iter().chain(why).collect()).await {
+        case.answer(match self.journal.append(&record, masked.into_iter().chain(why).chain(trusted).collect()).await {
             Ok(recorded) => {
                 Answer { status, receipt: Some(recorded.receipt), ..running.released(extent, rules, &reason, output) }
             }
@@ -55,4 +58,9 @@ pub fn extent(release: &interlock_policy::Release) -> Extent {
         interlock_policy::Release::Redacted(_) => Extent::Redacted,
         interlock_policy::Release::Withheld => Extent::Withheld,
     }
+}
+
+/// The content of a release's payload of trusted values. An error's text vouches for nothing.
+pub fn listed(fate: Fate, trusted: &[String]) -> Option<String> {
+    (fate == Fate::Done && !trusted.is_empty()).then(|| interlock_core::json(&trusted))
 }

@@ -7,7 +7,10 @@ use interlock_core::{
 };
 use interlock_proto::DecidedCall;
 
-use crate::judge::{Asked, Judge};
+use crate::{
+    inquiry::Belief,
+    judge::{Asked, Judge},
+};
 
 /// Both constitutions judge each call afresh, so approvals, halts and earlier amendments make no difference.
 pub struct Replay {
@@ -46,9 +49,10 @@ impl Replay {
     }
 
     pub fn change(&self, call: &DecidedCall) -> Option<Change> {
-        let DecidedCall { tenant, agent, tool, arguments, context, judged_at, .. } = call;
+        let DecidedCall { tenant, agent, tool, arguments, context, judged_at, session, known, .. } = call;
+        let belief = &Belief::recorded(session.parse().ok(), serde_json::from_str(known).unwrap_or_default());
         let [old, new] = [&self.in_force, &self.proposed].map(|judge| {
-            let judged = judge.judge(&Asked { tenant, agent, tool, arguments, context, over: &[] }, *judged_at);
+            let judged = judge.judge(&Asked { tenant, agent, tool, arguments, context, over: &[], belief }, *judged_at);
             Finding { verdict: judged.verdict, shadow: judged.shadow, rule: judged.rules.into_iter().next() }
         });
         ((old.verdict, old.shadow) != (new.verdict, new.shadow)).then_some(Change { old, new })

@@ -20,9 +20,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
+    inquiry::Inquiry,
     judge::{Asked, Judge},
-    judged::Judged,
-    release::extent,
+    judged::{Digests, Judged},
+    release::{extent, listed},
 };
 use story::{Flaw, Story};
 
@@ -32,7 +33,8 @@ const OLDEST_MS: u64 = GRANT_MS + 2 * CLOCK_SKEW_MS;
 /// What came of one decision or release.
 pub enum Retried {
     Same,
-    /// The same, given what the Ledger told the Governor: that a budget was used up, or too many requests open.
+    /// The same, given what the Ledger told the Governor: that a value was trusted or not, a budget used up, or too many
+    /// requests open.
     Assumed,
     Erased,
     Differs(Box<Difference>),
@@ -116,13 +118,17 @@ impl Retrial {
         let now = decision.judged_at.clamp(time.saturating_sub(OLDEST_MS), time + CLOCK_SKEW_MS);
         let charges = decision.grant.as_ref().and_then(|grant| grant.charges);
         let (salt, arguments) = (story.salt(charges)?, story.payload(intent.arguments)?);
+        let values_salt = story.salt(decision.values)?;
         let compare = |judged: Judged| {
             let changed = judged.arguments.as_ref().map(|changed| arguments.derive(changed.as_bytes()).digest());
             let charges = judged.reserved().map(|charges| story::digest(salt, &charges));
-            let derived = judged.decision(intent, story.intent_hash, control.basis(), now, changed, charges);
+            let values = judged.values().map(|values| story::digest(values_salt, &values));
+            let derived =
+                judged.decision(intent, story.intent_hash, control.basis(), now, Digests { changed, values, charges });
             same(decision, &Decision { reason: decision.reason, ..derived })
         };
-        let halted = || Judged::refusal(Vec::new(), String::new());
+        let halted =
+            || Judged { known: Inquiry::new(asked.belief).finish().0, ..Judged::refusal(Vec::new(), String::new()) };
         let is_refusal = decision.decision > Verdict::StructuredReviewRequired;
         // The Governor may hear of a halt late, but then the Ledger takes nothing of it but a refusal.
         if !is_refusal && control.halts().stop(&intent.tenant, &intent.agent) {
@@ -132,7 +138,9 @@ impl Retrial {
         let approval = decision.grant.as_ref().and_then(|grant| grant.approval.clone());
         let approved = approval.map(|approval| Rejection::Approved(approval.into()));
         let judged = |over, lesson| judge.judge(&Asked { over, ..asked }, now).after(lesson);
-        let Err(flaw) = compare(judged(&[], approved.as_ref())) else { return Ok(Retried::Same) };
+        let Err(flaw) = compare(judged(&[], approved.as_ref())) else {
+            return Ok(if decision.values.is_some() { Retried::Assumed } else { Retried::Same });
+        };
 
         let resumed = Reach::around(&intent.tenant, &intent.agent).map(|reach| self.resumed.get(&reach).copied());
         let was_halted = control.halts().stop(&intent.tenant, &intent.agent)
@@ -157,13 +165,18 @@ impl Retrial {
         let control = self.screening.iter().rfind(|control| control.basis() == decision.basis);
         let judge = judge_for(&mut self.screener, control.ok_or(Rejection::Mismatch("basis".into()))?);
         let changed = decision.transform.map(|transform| story.payload(transform.to)).transpose()?;
-        let output = story.payload(story.output.ok_or(Rejection::Mismatch("outcome".into()))?)?.text();
-        let screening = judge.screen(&story.asked()?, changed.map(|it| it.content()), &output, decision.judged_at);
+        let (output, fate) = story.output.ok_or(Rejection::Mismatch("outcome".into()))?;
+        let output = story.payload(output)?.text();
+        let (screening, trusted) =
+            judge.screen(&story.asked()?, changed.map(|it| it.content()), &output, decision.judged_at);
         let output = match &screening.release {
             interlock_policy::Release::Redacted(masked) => Some(story::digest(story.salt(release.output)?, masked)),
             _ => None,
         };
-        let derived = Release { extent: extent(&screening.release), rules: screening.rules, output, ..release.clone() };
+        let salt = story.salt(release.trusted)?;
+        let trusted = listed(fate, &trusted).map(|list| story::digest(salt, &list));
+        let derived =
+            Release { trusted, extent: extent(&screening.release), rules: screening.rules, output, ..release.clone() };
         same(release, &derived).map(|()| Retried::Same)
     }
 }

@@ -3,20 +3,19 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use interlock_core::{
-    Digest, Payload, Rejection, Verdict,
+    Digest, Payload, Rejection,
     control::Control,
     json,
     limits::BATCH_RECORDS,
     record::{Intent, Record},
 };
 use interlock_proto::{
-    Batch, Charges, CheckRequest, CheckTextRequest, DecideReply, DecideRequest, Prospects, Ruling, Scope, TextRuling,
-    Trace, decide_reply, governor_server::Governor, ledger_client::LedgerClient,
+    Batch, CheckRequest, CheckTextRequest, DecideReply, DecideRequest, Prospects, Ruling, Scope, TextRuling, Trace,
+    decide_reply, governor_server::Governor,
 };
 use interlock_runtime::{
     Stream,
     batch::offload,
-    client,
     client::Remote,
     fresh,
     replies::{self, Replies},
@@ -27,7 +26,6 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::{
     case::{self, Case},
     flow::{Flow, Round},
-    judge::Asked,
 };
 
 pub struct Service {
@@ -48,31 +46,11 @@ impl Governor for Service {
     }
 
     async fn check(&self, request: Request<CheckRequest>) -> Result<Response<Ruling>, Status> {
-        let (judge, request) = (self.flow.judge().await, Arc::new(request.into_inner()));
-        let judge_over = |over: Vec<String>| {
-            let (judge, request) = (judge.clone(), request.clone());
-            offload(judge.effort(&request.tool, &request.arguments), move || {
-                let CheckRequest { tenant, agent, tool, arguments, context } = &*request;
-                judge.judge(&Asked { tenant, agent, tool, arguments, context, over: &over }, fresh::now())
-            })
-        };
-        let mut judged = judge_over(Vec::new()).await;
-        if !judged.charges.is_empty() && judged.verdict <= Verdict::StructuredReviewRequired {
-            let (ledger, charges) = (&self.ledger, Charges { json: json(&judged.charges) });
-            let over = client!(LedgerClient, ledger.shared()).check_charges(charges).await;
-            let over = over.map_err(|status| ledger.explain(status))?.into_inner().budgets;
-            if !over.is_empty() {
-                judged = judge_over(over).await;
-            }
-        }
-        Ok(Response::new(Ruling::new(judged.verdict, judged.rules, judged.reason).shadowed(judged.shadow)))
+        self.check_call(request.into_inner()).await.map(Response::new)
     }
 
     async fn check_text(&self, request: Request<CheckTextRequest>) -> Result<Response<TextRuling>, Status> {
-        let (judge, CheckTextRequest { tenant, agent, request }) = (self.flow.judge().await, request.into_inner());
-        let request = request.unwrap_or_default();
-        let bytes = request.text.len() + request.context.len();
-        Ok(Response::new(offload(bytes, move || judge.judge_text(&tenant, &agent, request, fresh::now())).await))
+        self.check_bare_text(request.into_inner()).await.map(Response::new)
     }
 
     async fn list_prospects(&self, request: Request<Scope>) -> Result<Response<Prospects>, Status> {
@@ -93,6 +71,7 @@ async fn admit(flow: Arc<Flow>, intents: Batch, traces: BTreeMap<u32, Trace>, mu
                 stage.name_action(intent.action);
                 Case {
                     stage,
+                    belief: flow.recollections.belief(&intent),
                     intent,
                     hash,
                     position,
@@ -103,7 +82,8 @@ async fn admit(flow: Arc<Flow>, intents: Batch, traces: BTreeMap<u32, Trace>, mu
                     over: Vec::new(),
                 }
             });
-            flow.decide(Round { cases: cases.collect(), intents, attempt: 0, is_first: true }).await;
+            let cases = cases.collect();
+            flow.decide(Round { cases, intents, attempt: 0, is_first: true }).await;
         }
         Err(rejection) => {
             for _ in intents.records.iter().take(BATCH_RECORDS) {

@@ -11,7 +11,7 @@ use interlock_core::{
     entry::{Body, Entry, Omitted},
     limits::BATCH_RECORDS,
     merkle::{Frontier, leaf_hash},
-    record::{Intent, Record},
+    record::{Intent, Lapse, Record},
     seal::{Opened, Sealed, Signed},
 };
 use interlock_proto::Batch;
@@ -22,6 +22,7 @@ use crate::{
     proofs::{self, STORED_HEIGHT},
     repeats::Repeats,
     requests::Requests,
+    sessions::{Keeper, Step},
     store::{Progress, Result, Store, StoreError, Stored},
     terms::Index,
 };
@@ -62,6 +63,7 @@ pub struct Book {
     actions: HashMap<ActionId, Stored>,
     changed: BTreeSet<ActionId>,
     alarms: Alarms,
+    sessions: Keeper,
     index: Index,
     line: Vec<u8>,
 }
@@ -95,6 +97,7 @@ impl Book {
         let (actions, changed, line) = Default::default();
         Ok(Self {
             alarms: Alarms::load(&store)?,
+            sessions: Keeper::load(&store)?,
             index: Index::load(&store)?,
             store,
             frontier,
@@ -143,14 +146,25 @@ impl Book {
         self.store.due_actions(now, BATCH_RECORDS)
     }
 
-    /// The requests that wait though a halt has voided them.
-    pub fn voided(&self) -> Result<Vec<ActionId>> {
-        let mut voided = Vec::new();
+    /// Whether the session of a waiting request may have ended.
+    pub fn may_void(&self, now: Millis) -> bool {
+        self.sessions.next_end <= now
+    }
+
+    /// The lapses of the requests that wait though a halt or the end of their session has voided them.
+    pub fn voided(&mut self, now: Millis) -> Result<Vec<Lapse>> {
+        let (mut voided, mut next_end) = (Vec::new(), Millis::MAX);
         for id in self.store.requests()? {
-            let is_void = |Stored { action, .. }: &Stored| action.state.is_waiting() && action.is_void(&self.control);
             let loaded = if self.actions.contains_key(&id) { None } else { self.store.action(id)? };
-            voided.extend(self.actions.get(&id).or(loaded.as_ref()).is_some_and(is_void).then_some(id));
+            let Some(Stored { action, .. }) = self.actions.get(&id).or(loaded.as_ref()) else { continue };
+            let (halted, end) = (action.is_void(&self.control), self.sessions.register().end_of(action, now));
+            if action.state.is_waiting() && (halted || end == Some(0)) {
+                voided.push(Lapse { action: id, halted, closed: !halted });
+            } else {
+                next_end = next_end.min(end.filter(|&end| end > 0).unwrap_or(Millis::MAX));
+            }
         }
+        self.sessions.next_end = next_end;
         Ok(voided)
     }
 
@@ -227,6 +241,11 @@ impl Book {
             let loaded = if self.actions.contains_key(&id) { None } else { self.store.action(id)? };
             let before = self.actions.get(&id).or(loaded.as_ref());
             let stepped = action::step(before.map(|stored| &stored.action), signed, &self.control, self.time);
+            // Before `repeats`, which stores the keys of an intent that it lets by.
+            if let Ok(after) = &stepped {
+                let subject = before.map_or(after, |stored| &stored.action);
+                self.sessions.check(&self.store, signed.record(), payloads, subject, &self.control, self.time)?;
+            }
             let repeats = Repeats { store: &self.store, control: &self.control, now: self.time };
             if let Record::Intent(intent @ Intent { renews: None, .. }) = signed.record()
                 && (stepped.is_ok() || before.is_some())
@@ -251,6 +270,8 @@ impl Book {
             // A host's report or a late outcome can follow an erasure, and falls under it.
             let ended = before.filter(|before| before.action.due.is_none());
             let is_erased = ended.map_or(Ok(false), |before| self.store.is_erased(&before.entries))?;
+            let step = Step { record: signed.record(), payloads, index, now: self.time };
+            self.sessions.follow(&self.store, step, before.map(|stored| &stored.action), &action)?;
             self.actions.insert(id, Stored { action, entries });
             self.changed.insert(id);
             if is_erased {

@@ -37,8 +37,8 @@ impl Budgets<'_> {
             return Ok(Vec::new());
         }
         let charges: Vec<Charge> = serde_json::from_slice(payload.content()).map_err(|_| Rejection::WrongPayload)?;
-        if !charges.is_sorted_by(|a, b| a.budget < b.budget) {
-            return Err(Rejection::malformed("a grant charges each budget once, in order").into());
+        if !charges.is_sorted_by(|a, b| (&a.budget, &a.holder) < (&b.budget, &b.holder)) {
+            return Err(Rejection::malformed("a grant charges each account once, in order").into());
         }
         let own =
             if before.is_some_and(Action::is_charged) { self.store.charges(decision.action)? } else { Vec::new() };
@@ -55,6 +55,7 @@ impl Budgets<'_> {
             replaced.for_each(|own| usage.held = usage.held.less(own.amount));
             over.extend((!usage.admits(charge)).then(|| charge.budget.clone()));
         }
+        over.dedup();
         Ok(over)
     }
 

@@ -12,9 +12,12 @@ use interlock_core::{
     record::{Context, Record},
     roster::Duty,
 };
-use interlock_proto::{ApprovalRequest, RequestList};
+use interlock_proto::{ApprovalRequest, RequestList, SessionView};
 
-use crate::store::{Result, Store, Stored};
+use crate::{
+    recall,
+    store::{Result, Store, Stored},
+};
 
 pub struct Inbox {
     /// A person or a validator.
@@ -36,7 +39,7 @@ impl Inbox {
             if let Some(stored) = store.action(id)?.filter(is_shown)
                 && let Some(request) = self.read(store, id, &stored)?.filter(ApprovalRequest::is_open)
             {
-                bytes += request.arguments.len() + request.goal.len() + request.context.len() + request.reason.len();
+                bytes += request.bytes();
                 list.requests.push(request);
             }
             if bytes >= BATCH_BYTES || count == PAGE_ACTIONS {
@@ -94,7 +97,19 @@ impl Inbox {
         let arguments = payload(store, if decision.transform.is_some() { asking } else { first }, "arguments")?;
         let context = payload(store, first, "context")?.map(|context| serde_json::from_slice(context.content()));
         let context: Context = context.transpose().map_err(Rejection::malformed)?.unwrap_or_default();
+        let (session, origins) = match intent.session {
+            Some(session) => {
+                let view = recall::view(store, session, self.now)?;
+                (view, recall::origins(store, session, asking.0, &recall::values(payload(store, asking, "values")?)?)?)
+            }
+            None => {
+                let labels = decision.facts.labels.iter().flatten().map(ToString::to_string).collect();
+                (decision.facts.labels.as_ref().map(|_| SessionView { labels, ..SessionView::default() }), Vec::new())
+            }
+        };
         Ok(Some(ApprovalRequest {
+            session,
+            origins,
             action: id.to_string(),
             tenant: matter.tenant.to_string(),
             agent: matter.agent.to_string(),

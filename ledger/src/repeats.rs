@@ -12,7 +12,7 @@ use interlock_proto::Scope;
 
 use crate::{
     book::NotTaken,
-    requests::{call_digest, call_of},
+    requests::{call_digest, call_of, in_session},
     store::{ERASED_CALL, Result, Store, Stored},
 };
 
@@ -54,7 +54,7 @@ impl Repeats<'_> {
             }
             Some(_) => Some(intent.action),
             None if is_chosen => None,
-            None => self.store.unsettled_call(call)?,
+            None => self.store.unsettled_call(in_session(call, intent.session), call)?,
         };
         let is_erased = earlier.map_or(Ok(false), |earlier| self.store.is_erased(&earlier.entries))?;
         for key in [key, host_key].into_iter().flatten() {

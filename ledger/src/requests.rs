@@ -9,6 +9,7 @@ use interlock_core::{
     limits::OPEN_REQUESTS,
     record::{Context, Decision, Record},
     request::Approval,
+    session::SessionId,
 };
 use serde::{Deserialize, Serialize};
 
@@ -68,11 +69,18 @@ impl Requests<'_> {
     /// A review that approvals already meet goes back to the Governor, with those approvals.
     fn open(&self, id: ActionId, changed: Option<&Payload>, before: &Stored, after: &Action) -> Result<(), NotTaken> {
         let request = after.request().ok_or(Rejection::NotApproved)?;
-        let asked = call_of(self.store, before, None)?;
+        let asked = approved_call(self.store, before, None, after.session())?;
         let met = match after.state {
             State::Approved => Some(request.approval(self.control, self.now)),
             _ => self
-                .cover(if changed.is_some() { call_of(self.store, before, changed)? } else { asked }, after)?
+                .cover(
+                    if changed.is_some() {
+                        approved_call(self.store, before, changed, after.session())?
+                    } else {
+                        asked
+                    },
+                    after,
+                )?
                 .map(|cover| Approval { needs: request.needs.clone(), ..cover }),
         };
         if let Some(approval) = met.filter(|met| met.check(&request.matter, 0, self.control, self.now).is_ok()) {
@@ -89,7 +97,7 @@ impl Requests<'_> {
         else {
             return Ok(());
         };
-        let call = call_of(self.store, before, changed)?;
+        let call = approved_call(self.store, before, changed, before.action.session())?;
         if approval.repeats.is_some() {
             let cover = self.cover(call, &before.action)?;
             let stands = cover.is_some_and(|cover| {
@@ -125,4 +133,18 @@ pub fn call_of(store: &Store, Stored { action, entries }: &Stored, changed: Opti
     let context = context.and_then(|context| serde_json::from_slice::<Context>(context.content()).ok());
     let host = context.ok_or(Rejection::WrongPayload)?.host;
     Ok(call_digest(&action.tenant, &action.agent, tool, host.as_ref(), arguments.content()))
+}
+
+/// An approval holds in one session alone.
+pub fn in_session(call: Digest, session: Option<SessionId>) -> Digest {
+    session.map_or(call, |session| Digest::of_parts(&[&call.0, session.as_bytes()]))
+}
+
+pub fn approved_call(
+    store: &Store,
+    stored: &Stored,
+    changed: Option<&Payload>,
+    session: Option<SessionId>,
+) -> Result<Digest> {
+    Ok(in_session(call_of(store, stored, changed)?, session))
 }

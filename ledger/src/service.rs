@@ -17,8 +17,9 @@ use interlock_proto::{
     Accounts, AccountsRequest, Action, ActionList, AppendReply, AppendRequest, ApprovalRequest, BackupPiece,
     BackupRequest, Batch, Charges, CheckpointRequest, ControlRecord, DecidedCalls, DecidedCallsRequest, Entries,
     ExportPage, ExportRequest, FollowControlRequest, InboxQuery, LedgerActionRequest, LedgerListRequest,
-    LedgerUnknownQuery, OpenClaimsQuery, Overruns, ReceiptFile, Reopening, RequestList, Scope, SignedCheckpoint,
-    SpentGrant, SpentQuery, TailRequest, UnknownList, ledger_server::Ledger,
+    LedgerUnknownQuery, OpenClaimsQuery, Overruns, ReceiptFile, Recollection, Reopening, RequestList, Scope,
+    SessionName, SessionView, SignedCheckpoint, SpentGrant, SpentQuery, TailRequest, UnknownList,
+    ledger_server::Ledger, session_status,
 };
 use interlock_runtime::{Stream, access::caller, batch::offload, fresh, node::Node, replies, trace::Stage};
 use tonic::{Request, Response, Status, Streaming};
@@ -30,7 +31,7 @@ use crate::{
     inbox::Inbox,
     proofs,
     reader::Pool,
-    repeats,
+    recall, repeats,
     trail::{Filter, Viewer},
     unsettled::{self, Resolver},
     writer::{Job, Writer},
@@ -220,7 +221,7 @@ impl Ledger for Service {
 
     async fn list_accounts(&self, request: Request<AccountsRequest>) -> Reply<Self::ListAccountsStream> {
         let is_auditor = matches!(self.viewer(&request, None)?, Viewer::Auditor);
-        if !is_auditor && !["agent", "tenant", "everyone"].contains(&&*request.get_ref().per) {
+        if !is_auditor && !["agent", "tenant", "session", "everyone"].contains(&&*request.get_ref().per) {
             return Err(Status::permission_denied("only auditors see the holders that quote an argument"));
         }
         let start = (Some(String::new()), request.into_inner(), self.readers.clone());
@@ -238,6 +239,19 @@ impl Ledger for Service {
             .map_err(|cause| Status::invalid_argument(format!("charges: {cause}")))?;
         let budgets = self.readers.read(move |store| Budgets { store, now: fresh::now() }.overruns(&charges, &[]));
         Ok(Response::new(Overruns { budgets: budgets.await? }))
+    }
+
+    async fn recall(&self, request: Request<Recollection>) -> Reply<Recollection> {
+        let control = self.writer.published.control().now();
+        recall::answer(&self.readers, request.into_inner(), control).await.map(Response::new)
+    }
+
+    async fn get_session(&self, request: Request<SessionName>) -> Reply<SessionView> {
+        let is_admin = matches!(self.viewer(&request, Some(Scope::default()))?, Viewer::Admin);
+        let session = request.get_ref().id()?;
+        let view = self.readers.read(move |store| recall::view(store, session, fresh::now())).await?;
+        let view = view.ok_or_else(|| session_status(&Rejection::NoSession))?;
+        Ok(Response::new(if is_admin { SessionView { goal: String::new(), ..view } } else { view }))
     }
 
     async fn get_receipt(&self, request: Request<LedgerActionRequest>) -> Reply<ReceiptFile> {

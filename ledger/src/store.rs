@@ -9,6 +9,7 @@ mod erasing;
 mod migrations;
 mod repeats;
 mod scrub;
+mod sessions;
 
 use std::{fs::File, ops::Range, os::unix::fs::OpenOptionsExt as _, path::Path, str::FromStr};
 

@@ -64,6 +64,9 @@ impl Telling {
                 Answer { reason: reason.trim().into(), ..answer }
             }
             Record::Lapse(lapse) if lapse.halted => Answer { reason: "a halt voided the request".into(), ..answer },
+            Record::Lapse(lapse) if lapse.closed => {
+                Answer { reason: "the request ended with its session".into(), ..answer }
+            }
             Record::Reported(_) => {
                 let reason = format!("{} The host ran it, and this is the host's report.", answer.reason);
                 Answer { reason: reason.trim().into(), output: text("output"), ..answer }

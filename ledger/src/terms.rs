@@ -37,6 +37,7 @@ pub fn terms(record: &Record) -> Vec<(Field, &str)> {
             let verdict = Verdict::HardDeny.as_str();
             return vec![(Field::Tenant, &it.tenant), (Field::Agent, &it.agent), (Field::Decision, verdict)];
         }
+        Record::Session(it) => return vec![(Field::Tenant, &it.tenant), (Field::Agent, &it.agent)],
         Record::Decision(it) => (vec![(Field::Decision, it.decision.as_str())], &it.rules),
         Record::Release(it) => (Vec::new(), &it.rules),
         _ => return Vec::new(),

@@ -79,7 +79,11 @@ impl Viewer {
                 Self::Auditor => false,
                 Self::Admin => true,
             };
-            let payloads = if hidden { BTreeMap::new() } else { payloads(store, index, &record)? };
+            let mut payloads = if hidden { BTreeMap::new() } else { payloads(store, index, &record)? };
+            if let Self::Agent(_) = self {
+                // They would tell it of its other sessions' goals, and of nothing that it needs.
+                payloads.remove("goal");
+            }
             telling = telling.after(record, &payloads);
             receipt = Some(Receipt { origin: origin.into(), index, leaf: leaf_hash(line.as_bytes()).to_string() });
             trail.push(TrailEntry { entry: line, payloads });
@@ -106,7 +110,8 @@ impl Viewer {
         let salted =
             |place| -> Result<_> { Ok(store.payload(intent, place)?.ok_or(Rejection::WrongPayload)?.salted().clone()) };
         let (decision, tool) = (request.decision.to_string(), request.matter.tool.to_string());
-        Ok(Reopening { decision, tool, arguments: salted(0)?, context: salted(1)? })
+        let session = action.session().map(String::from).unwrap_or_default();
+        Ok(Reopening { decision, tool, arguments: salted(0)?, context: salted(1)?, session })
     }
 
     pub fn list(&self, store: &Store, mut filter: Filter) -> Result<ActionList> {

@@ -237,8 +237,9 @@ impl Thread {
 
     fn commit(&mut self) -> Result<()> {
         let position = self.book.control().position();
-        if std::mem::replace(&mut self.voided_at, position) < position {
-            self.lapse(&self.book.voided()?, true)?;
+        if std::mem::replace(&mut self.voided_at, position) < position || self.book.may_void(fresh::now()) {
+            let voided = self.book.voided(fresh::now())?;
+            self.lapse(&voided)?;
         }
         self.flush()
     }
@@ -273,14 +274,15 @@ impl Thread {
 
     fn sweep(&mut self) -> Result<()> {
         self.published.watchers().retain(|_, watcher| !watcher.is_closed());
-        self.lapse(&self.book.due(fresh::now())?, false)?;
+        let due = self.book.due(fresh::now())?.into_iter();
+        self.lapse(&due.map(|action| Lapse { action, halted: false, closed: false }).collect::<Vec<_>>())?;
         self.book.catch_up_index()?;
         self.commit()
     }
 
-    fn lapse(&mut self, actions: &[ActionId], halted: bool) -> Result<()> {
-        for batch in actions.chunks(BATCH_RECORDS) {
-            self.record(batch.iter().map(|&action| Record::Lapse(Lapse { action, halted })))?;
+    fn lapse(&mut self, lapses: &[Lapse]) -> Result<()> {
+        for batch in lapses.chunks(BATCH_RECORDS) {
+            self.record(batch.iter().cloned().map(Record::Lapse))?;
         }
         Ok(())
     }

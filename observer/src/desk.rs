@@ -96,7 +96,7 @@ impl Desk {
         Visit::new(self.slots, caller, standing)
     }
 
-    pub async fn govern(&self, agent: &Agent, envelope: Envelope, visit: &mut Visit<'_>) -> Result<Answer, Status> {
+    pub async fn govern(&self, agent: &Agent, mut envelope: Envelope, visit: &mut Visit<'_>) -> Result<Answer, Status> {
         self.note(agent, &envelope, visit);
         let action = loop {
             let action = visit.choose(!envelope.is_named)?;
@@ -107,13 +107,17 @@ impl Desk {
                 Err(Rejection::Repeats(first)) => break visit.switch(first).map(|()| first)?,
                 // The unanswered action had no effect, or ended too long ago.
                 Err(Rejection::WrongState(_)) if visit.is_repeat() => visit.forget(),
+                Err(Rejection::NoSession | Rejection::SessionExpired) if envelope.session_is_optional => {
+                    visit.leave();
+                    (envelope.session, envelope.session_is_optional) = (None, false);
+                }
                 Err(rejection) => {
                     visit.leave();
                     return Box::pin(self.refuse(agent, format!("the intent was rejected: {rejection}"))).await;
                 }
             }
         };
-        let joined = Box::pin(self.join(agent, action, visit)).await;
+        let joined = Box::pin(self.join(agent, action, Some(&envelope), visit)).await;
         Ok(joined.unwrap_or_else(|status| Answer::unknown(action, status.message())))
     }
 
@@ -130,7 +134,7 @@ impl Desk {
         &self,
         agent: &Agent,
         action: ActionId,
-        Envelope { tool, runner, arguments, context, .. }: &Envelope,
+        Envelope { tool, runner, arguments, context, session, .. }: &Envelope,
         renews: Option<Digest>,
     ) -> Result<Result<Answer, Rejection>, Status> {
         let intent = Intent {
@@ -143,6 +147,7 @@ impl Desk {
             context: context.digest(),
             expires: fresh::now() + GRANT_MS,
             renews,
+            session: *session,
         };
         let reply = loop {
             let key = self.node.sealer.key();

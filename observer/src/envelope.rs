@@ -6,8 +6,9 @@ use interlock_core::{
     host::{Hosted, Runner, Site},
     limits::{ARGUMENT_BYTES, CONTEXT_BYTES},
     record::Context,
+    session::SessionId,
 };
-use interlock_proto::{HostCall, SubmitRequest};
+use interlock_proto::{HostCall, SubmitRequest, session_id};
 use interlock_runtime::fresh;
 use serde_json::{Map, Value};
 
@@ -29,6 +30,8 @@ pub enum Malformed {
     Runner,
     #[error("host: the working directory and each link's real path must be absolute")]
     RelativeSite,
+    #[error("session: expected the UUID that opening it returned")]
+    Session,
 }
 
 pub struct Envelope {
@@ -39,6 +42,9 @@ pub struct Envelope {
     pub retry_key: String,
     /// Whether the caller says which action it means, so that it joins no other.
     pub is_named: bool,
+    pub session: Option<SessionId>,
+    /// Whether the call is made outside its session if that was never opened, or has expired.
+    pub session_is_optional: bool,
 }
 
 impl TryFrom<SubmitRequest> for Envelope {
@@ -56,7 +62,10 @@ impl TryFrom<SubmitRequest> for Envelope {
             retry_key,
             runner,
             host,
+            session,
         } = request;
+        let session = session_id(&session).map_err(|_| Malformed::Session)?;
+        let session_is_optional = host.as_ref().is_some_and(|host| host.session_is_optional);
         if !authorization.is_empty() {
             return Err(Malformed::OwnAuthorization);
         }
@@ -90,11 +99,13 @@ impl TryFrom<SubmitRequest> for Envelope {
             context: fresh::payload(interlock_core::json(&context)),
             is_named: !context.idempotency_key.is_empty(),
             retry_key: context.retry_key,
+            session,
+            session_is_optional,
         })
     }
 }
 
-fn hosted(HostCall { call_id, cwd, links }: HostCall) -> Result<Hosted, Malformed> {
+fn hosted(HostCall { call_id, cwd, links, .. }: HostCall) -> Result<Hosted, Malformed> {
     let site = Site { cwd: Some(cwd).filter(|cwd| !cwd.is_empty()), links: links.into_iter().collect() };
     if !site.cwd.iter().chain(site.links.values()).all(|path| path.starts_with('/')) {
         return Err(Malformed::RelativeSite);

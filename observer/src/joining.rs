@@ -5,8 +5,14 @@ use std::{
     time::Duration,
 };
 
-use interlock_core::{ActionId, Payload, Rejection, limits::GLANCE_MS, record::Context};
-use interlock_proto::{Action, Answer, LedgerActionRequest, Reopening};
+use interlock_core::{
+    ActionId, Payload, Rejection,
+    entry::Entry,
+    limits::GLANCE_MS,
+    record::{Context, Extent, Record},
+    session::SessionId,
+};
+use interlock_proto::{Action, Answer, LedgerActionRequest, Reopening, TrailEntry};
 use interlock_runtime::Stream;
 use tokio::{sync::Semaphore, time::timeout};
 use tokio_stream::StreamExt as _;
@@ -20,12 +26,21 @@ use crate::{
 
 impl Desk {
     /// Waits for the answer to an action that is on record, and asks for it again if it has been approved.
-    pub async fn join(&self, agent: &Agent, action: ActionId, visit: &mut Visit<'_>) -> Result<Answer, Status> {
+    pub async fn join(
+        &self,
+        agent: &Agent,
+        action: ActionId,
+        repeat: Option<&Envelope>,
+        visit: &mut Visit<'_>,
+    ) -> Result<Answer, Status> {
         let closed = || Status::unavailable("the Ledger closed the stream");
         let (request, mut changes) = self.follow(agent, action).await?;
         let (mut change, mut may_have_run) = (changes.try_next().await?, false);
-        while let Some(Action { answer, .. }) = change {
+        while let Some(Action { answer, trail, .. }) = change {
             if let Some(answer) = answer.filter(|answer| !is_running(answer)) {
+                if repeat.is_some_and(|repeat| repeat.session != session_of(&trail)) {
+                    return Ok(kept_in_session(answer));
+                }
                 let answer = if is_pending(&answer) {
                     self.renew(agent, action, request.clone(), answer, visit).await?
                 } else {
@@ -77,7 +92,7 @@ impl Desk {
     ) -> Result<Option<Answer>, Status> {
         let _turn = self.renewal(action).acquire_owned().await.map_err(nothing_ran)?;
         let reopening = relay(&self.ledger, self.ledger_client().reopen(request).await)?.into_inner();
-        let Reopening { decision, tool, arguments, context } = reopening;
+        let Reopening { decision, tool, arguments, context, session } = reopening;
         let (Ok(decision), Ok(tool)) = (decision.parse(), tool.parse()) else {
             // If it was approved a moment ago, another caller has taken it up.
             return Ok(Some(pending).filter(|pending| !pending.approved));
@@ -87,7 +102,16 @@ impl Desk {
         }
         let (arguments, context) = (Payload::from_salted(arguments), Payload::from_salted(context));
         let runner = serde_json::from_slice::<Context>(context.content()).map_err(nothing_ran)?.runner();
-        let envelope = Envelope { tool, runner, arguments, context, retry_key: String::new(), is_named: true };
+        let envelope = Envelope {
+            tool,
+            runner,
+            arguments,
+            context,
+            retry_key: String::new(),
+            is_named: true,
+            session: session.parse().ok(),
+            session_is_optional: false,
+        };
         self.note(agent, &envelope, visit);
         visit.switch(action)?;
         Ok(match self.ask(agent, action, &envelope, Some(decision)).await? {
@@ -109,4 +133,17 @@ impl Desk {
 
 pub fn is_pending(answer: &Answer) -> bool {
     answer.status == interlock_core::Status::Pending.as_str()
+}
+
+fn session_of(trail: &[TrailEntry]) -> Option<SessionId> {
+    match Entry::parse(trail.first()?.entry.as_bytes()).ok()?.record().ok()?? {
+        Record::Intent(intent) => intent.session,
+        _ => None,
+    }
+}
+
+/// The action's labels went to its own session, so its output goes to no other.
+fn kept_in_session(answer: Answer) -> Answer {
+    let reason = "This repeats a call that was made in another session, and its output stays there.";
+    answer.released(Extent::Withheld, Vec::new(), reason, String::new())
 }

@@ -9,6 +9,7 @@ mod joining;
 mod mcp;
 mod report;
 mod service;
+mod sessions;
 mod slots;
 mod streaming;
 mod visit;
@@ -22,7 +23,7 @@ use interlock_core::{
 };
 use interlock_proto::{
     StatusRequest, daemon_client::DaemonClient, mcp_server::McpServer, observer_server::ObserverServer,
-    observer_stream_server::ObserverStreamServer,
+    observer_stream_server::ObserverStreamServer, sessions_server::SessionsServer,
 };
 use interlock_runtime::{Error, home::Home, journal::Journal, node::Node, server};
 use tonic::service::Routes;
@@ -41,7 +42,8 @@ pub fn run(home: Home) -> Result<(), Error> {
         let relayed = McpServer::new(mcp::Relayed(desk.clone())).max_decoding_message_size(AGENT_MESSAGE_BYTES);
         let streamed =
             ObserverStreamServer::new(streaming::Service(desk.clone())).max_decoding_message_size(AGENT_MESSAGE_BYTES);
-        let routes = Routes::new(service).add_service(relayed).add_service(streamed);
+        let sessions = SessionsServer::new(sessions::Service(desk.clone()));
+        let routes = Routes::new(service).add_service(relayed).add_service(streamed).add_service(sessions);
         let web = web::router(desk.clone()).merge(mcp::routes(desk));
         tokio::spawn(mirror_ledger(node.clone()));
         server::serve_with_web(&node, &control, routes, web.into()).await

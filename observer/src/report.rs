@@ -71,6 +71,7 @@ mod tests {
             context: digest,
             expires: 1,
             renews: None,
+            session: None,
         };
         let second = Intent { expires: 2, ..first.clone() };
         let trail = [&first, &second].map(|intent| {

@@ -37,14 +37,15 @@ impl Observer for Desk {
             request.get_ref().action.parse().map_err(|_| Status::invalid_argument("an action id is a UUID"))?;
         let mut visit = self.visit(&request)?;
         visit.resume(&agent, action)?;
-        let answer = self.join(&agent, action, &mut visit).await?;
+        let answer = self.join(&agent, action, None, &mut visit).await?;
         Ok(Response::new(visit.answer(answer)))
     }
 
     async fn check(&self, request: Request<SubmitRequest>) -> Reply<Ruling> {
         let agent = Agent::of(&request)?;
         let request = match envelope(unauthorized(request)).await {
-            Ok(Envelope { tool, arguments, context, .. }) => CheckRequest {
+            Ok(Envelope { tool, arguments, context, session, .. }) => CheckRequest {
+                session: session.map(String::from).unwrap_or_default(),
                 tenant: agent.tenant.to_string(),
                 agent: agent.name.to_string(),
                 tool: tool.to_string(),

@@ -58,6 +58,7 @@ fn time(name: &str, constitution: &Constitution, args: &Value) {
         tenant: "acme",
         context,
         confidence: None,
+        session: None,
         links: None,
         cwd: None,
         now: 0,

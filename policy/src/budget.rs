@@ -55,6 +55,7 @@ pub struct BudgetTerms<'a> {
 enum Per {
     Agent,
     Tenant,
+    Session,
     Everyone,
     Value(Argument),
 }
@@ -104,6 +105,9 @@ impl Budget {
         let holder = match &self.per {
             Per::Agent => format!("{kind} {}", call.agent),
             Per::Tenant => format!("{kind} {}", call.tenant),
+            Per::Session => {
+                call.root().map_or_else(|| format!("{kind} of {}", call.agent), |root| format!("{kind} {root}"))
+            }
             Per::Everyone => kind.into(),
             // A tool may take `7`, `7.0` and `" 7"` for one order, and `A7` and `a7` for another.
             Per::Value(argument) => {
@@ -127,6 +131,7 @@ impl Per {
         match self {
             Self::Agent => "agent",
             Self::Tenant => "tenant",
+            Self::Session => "session",
             Self::Everyone => "everyone",
             Self::Value(_) => "value",
         }
@@ -137,12 +142,12 @@ impl Per {
             "agent" => Self::Agent,
             "tenant" => Self::Tenant,
             "everyone" => Self::Everyone,
-            "session" => {
-                let fix = "write `agent`, with a `window` about as long as a session";
-                return Err(node.fault("this version has no sessions to keep a budget for", fix));
-            }
+            "session" => Self::Session,
             _ => Self::Value(Argument::read(node).map_err(|_| {
-                node.fault("this is not whom a budget is for", "write `agent`, `tenant`, `everyone` or `args.NAME`")
+                node.fault(
+                    "this is not whom a budget is for",
+                    "write `agent`, `tenant`, `session`, `everyone` or `args.NAME`",
+                )
             })?),
         })
     }

@@ -4,14 +4,14 @@ use interlock_core::{Millis, Name, Verdict, canonical::parse_object, json};
 use serde_json::{Map, Value};
 
 use crate::{
-    Call, LoadError, Ruling,
+    Call, LoadError, Ruling, Session,
     error::{Lines, Result},
     load, period,
     yaml::Node,
 };
 
 const KEYS: &[&str] =
-    &["tool", "args", "text", "expect", "rule", "agent", "tenant", "attributes", "context", "cwd", "now"];
+    &["tool", "args", "text", "expect", "rule", "agent", "tenant", "attributes", "context", "cwd", "now", "session"];
 
 /// One call and what is expected of it.
 pub struct TestCase {
@@ -29,6 +29,7 @@ pub struct TestCase {
     context: Value,
     cwd: Option<String>,
     now: Option<Millis>,
+    session: Option<Session>,
 }
 
 /// What a verdict comes to.
@@ -62,6 +63,7 @@ impl TestCase {
             context: &self.context,
             confidence: None,
             links: None,
+            session: self.session.as_ref(),
             cwd: self.cwd.as_deref(),
             now: self.now.unwrap_or(now),
         }
@@ -96,6 +98,7 @@ impl TestCase {
             attributes: objects("attributes")?,
             context: objects("context")?.into(),
             cwd: case.get("cwd").map(directory).transpose()?,
+            session: case.get("session").map(session).transpose()?,
             now: case.get("now").map(time).transpose()?,
         })
     }
@@ -130,6 +133,10 @@ fn object(node: &Node) -> Result<Map<String, Value>> {
     node.fields()?;
     let value = parse_object(&json(&node.json()?)).map_err(|error| node.fault(error.to_string(), "change it"))?;
     Ok(value.as_object().cloned().unwrap_or_default())
+}
+
+fn session(node: &Node) -> Result<Session> {
+    Session::supposed(object(node)?.into()).map_err(|error| node.fault("this is not a session", error.to_string()))
 }
 
 fn directory(node: &Node) -> Result<String> {

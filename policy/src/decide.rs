@@ -29,7 +29,11 @@ impl Constitution {
             let why = format!("The stated confidence of {confidence} is under {threshold}, so it needs review.");
             ruling = ruling.reviewed(Approvers::default(), &why);
         }
-        if !may_halt && self.shadows(call.agent) { ruling.shadowed() } else { ruling }
+        if let Some(why) = self.uncleared(call).filter(|_| ruling.verdict < Verdict::DenyGoal) {
+            (ruling.verdict, ruling.reason) = (Verdict::DenyGoal, format!("This call is refused: {why}."));
+        }
+        ruling.screened |= self.brings_trust(call);
+        if !may_halt && call.for_each_agent().all(|call| self.shadows(call.agent)) { ruling.shadowed() } else { ruling }
     }
 
     /// What the rules find, and the changed arguments.
@@ -40,7 +44,10 @@ impl Constitution {
         if arguments.is_none() {
             tally.findings.retain(|finding| finding.verdict() != Verdict::TransformRequired);
         }
-        self.charge(&Call { args: arguments.as_ref().unwrap_or(call.args), ..*call }, over, &mut tally);
+        let as_run = Call { args: arguments.as_ref().unwrap_or(call.args), ..*call };
+        as_run.for_each_agent().for_each(|call| self.charge(&call, over, &mut tally));
+        tally.charges.sort_unstable_by(|a, b| (&a.budget, &a.holder).cmp(&(&b.budget, &b.holder)));
+        tally.charges.dedup();
         (tally, arguments)
     }
 
@@ -59,7 +66,6 @@ impl Constitution {
                 Err(failure) => tally.findings.push(Finding::failed(rule, failure)),
             }
         }
-        tally.charges.sort_unstable_by(|a, b| a.budget.cmp(&b.budget));
     }
 
     pub(crate) fn candidates(&self, index: &Index, case: &Case<'_>) -> impl Iterator<Item = &Rule> {
@@ -67,11 +73,15 @@ impl Constitution {
     }
 
     fn judge_form<'a>(&'a self, call: &Call<'_>, tally: &mut Tally<'a>) {
-        let case = Case::new(self, call, call);
-        let findings: Vec<_> = self.candidates(&self.calls, &case).filter_map(|rule| rule.judge(&case)).collect();
-        tally.gap = tally.gap.take().or_else(|| gap(&findings, &case));
-        tally.screened |= self.candidates(&self.results, &case).any(|rule| rule.awaits_result(&case));
-        tally.findings.extend(findings);
+        for call in call.for_each_agent() {
+            let case = Case::new(self, &call, &call);
+            let findings: Vec<_> = self.candidates(&self.calls, &case).filter_map(|rule| rule.judge(&case)).collect();
+            tally.gap = tally.gap.take().or_else(|| gap(&findings, &case));
+            // Each is tried, so that the decision holds every fact that screening will read.
+            tally.screened |=
+                self.candidates(&self.results, &case).filter(|rule| rule.awaits_result(&case)).count() > 0;
+            tally.findings.extend(findings);
+        }
     }
 
     /// The changed arguments, if any rule changes them. A changed call can fire further transforms.

@@ -56,7 +56,19 @@ pub(crate) fn readings(tool: &str) -> Option<&'static Readings> {
 /// The paths in a call of a host's own tool, each from `/` or `~`, as the keys of [`Call::links`] spell them.
 pub fn named_paths(tool: &str, args: &Value, cwd: &str) -> BTreeSet<String> {
     let (attributes, context, links, cwd) = (&Map::new(), &Value::Null, Some(&BTreeMap::new()), Some(cwd));
-    let call = Call { tool, args, agent: "", attributes, tenant: "", context, confidence: None, cwd, links, now: 0 };
+    let call = Call {
+        tool,
+        args,
+        agent: "",
+        attributes,
+        tenant: "",
+        context,
+        confidence: None,
+        session: None,
+        cwd,
+        links,
+        now: 0,
+    };
     // What cannot be read here cannot be read by the rules either.
     Targets::of(readings(tool), &call).map(Targets::into_named).unwrap_or_default()
 }

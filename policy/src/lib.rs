@@ -12,6 +12,7 @@ mod decide;
 mod effect;
 mod error;
 mod explain;
+mod fields;
 mod format;
 mod hosts;
 mod import;
@@ -28,8 +29,10 @@ mod rule;
 mod ruling;
 mod schedule;
 mod screen;
+mod session;
 mod shell;
 mod suggest;
+mod supposed;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -43,7 +46,7 @@ use std::{
     thread,
 };
 
-use interlock_core::{Millis, Name, Verdict, limits::PARSER_STACK_BYTES};
+use interlock_core::{Millis, Name, Verdict, limits::PARSER_STACK_BYTES, session::Label};
 use serde_json::{Map, Value};
 
 pub use budget::BudgetTerms;
@@ -58,6 +61,7 @@ pub use outline::{Outline, RuleOutline};
 pub use review::Reviews;
 pub use ruling::Ruling;
 pub use screen::{Release, Screening};
+pub use session::{Memory, Session};
 pub use suggest::Suggestions;
 pub use targets::Touched;
 
@@ -73,6 +77,8 @@ pub struct Constitution {
     /// The agents whose refusals are recorded and not enforced.
     shadow: Option<names::Names>,
     oversight: review::Oversight,
+    /// That of a tool that has none. Absent if the constitution speaks of no levels.
+    clearance: Option<Label>,
     erases: bool,
     calls: index::Index,
     results: index::Index,
@@ -99,6 +105,8 @@ pub struct Call<'a> {
     pub cwd: Option<&'a str>,
     /// If a host runs the call: the real path of each of its [`named_paths`] that leads through a symbolic link.
     pub links: Option<&'a BTreeMap<String, String>>,
+    /// Without one, nothing has been read or run.
+    pub session: Option<&'a Session>,
     pub now: Millis,
 }
 

@@ -28,10 +28,16 @@ pub enum Release {
 impl Constitution {
     /// Screens the output of a call whose ruling said so. A rule that cannot be evaluated withholds it.
     pub fn screen(&self, call: &Call<'_>, output: &str) -> Screening {
+        if self.results.about(call.tool).next().is_none() {
+            return Screening { release: Release::Whole, rules: Vec::new(), reason: String::new() };
+        }
         let texts = output::texts(output);
-        let searched = Call { tool: "", args: &texts, ..*call };
-        let case = Case::new(self, call, &searched);
-        let mut findings: Vec<_> = self.candidates(&self.results, &case).filter_map(|rule| rule.judge(&case)).collect();
+        let mut findings = Vec::new();
+        for call in call.for_each_agent() {
+            let searched = Call { tool: "", args: &texts, ..call };
+            let case = Case::new(self, &call, &searched);
+            findings.extend(self.candidates(&self.results, &case).filter_map(|rule| rule.judge(&case)));
+        }
         let release = match ruling::rank(&mut findings).allows() {
             true => redact(&transforms(&findings), output).map_err(|refusal| findings.push(refusal)).ok(),
             false => None,

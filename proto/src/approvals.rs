@@ -24,6 +24,10 @@ impl ApprovalRequest {
         })
     }
 
+    pub fn bytes(&self) -> usize {
+        prost::Message::encoded_len(self)
+    }
+
     pub fn is_open(&self) -> bool {
         self.state.parse().is_ok_and(State::is_waiting)
     }

@@ -5,6 +5,7 @@
 mod approvals;
 mod convert;
 mod proposals;
+mod sessions;
 
 #[allow(clippy::large_enum_variant, reason = "generated")]
 mod generated {
@@ -13,6 +14,7 @@ mod generated {
 
 pub use convert::{Ticketed, parse_rejection};
 pub use generated::*;
+pub use sessions::{session_id, session_status};
 
 /// The encoded `FileDescriptorSet` of the package, for reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

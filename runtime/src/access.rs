@@ -39,6 +39,11 @@ fn callers(method: &str) -> &'static [Caller] {
         | "/interlock.v1.Observer/ListActions"
         | "/interlock.v1.Observer/GetReceipt" => &[Agent],
 
+        "/interlock.v1.Sessions/Open" | "/interlock.v1.Sessions/SetGoal" | "/interlock.v1.Sessions/Reset" => &[Host],
+        "/interlock.v1.Sessions/Close" | "/interlock.v1.Sessions/Get" => &[Agent, Host],
+        "/interlock.v1.Sessions/HandOff" => &[Agent],
+        "/interlock.v1.Ledger/GetSession" => &[OBSERVER, Person],
+        "/interlock.v1.Ledger/Recall" => &[GOVERNOR],
         "/interlock.v1.Mcp/Exchange" => &[Agent],
 
         "/interlock.v1.Governor/Decide" | "/interlock.v1.Governor/Check" => &[OBSERVER],

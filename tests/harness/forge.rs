@@ -80,6 +80,7 @@ impl Forge {
             context: context.digest(),
             expires: fresh::now() + GRANT_MS,
             renews: None,
+            session: None,
         };
         let grant = Grant {
             tenant: intent.tenant.clone(),
@@ -93,6 +94,7 @@ impl Forge {
             screen: false,
             approval: None,
             charges: None,
+            marks: Default::default(),
             expires: intent.expires,
         };
         let decision = Decision {
@@ -108,6 +110,8 @@ impl Forge {
             grant: Some(grant),
             review: None,
             alarms: Default::default(),
+            facts: Default::default(),
+            values: None,
         };
         Draft { intent, decision, arguments, context }
     }

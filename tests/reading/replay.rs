@@ -153,7 +153,15 @@ async fn replay_names_a_release_that_skipped_its_mask() {
     let ran = vec![batch(&executor, &claim, &[]), batch(&executor, &outcome, &[&output])];
     gate.append(Role::Executor, ran).await.unwrap();
     let outcome = leaf_hash(&outcome.encode());
-    let release = Release { action, outcome, extent: Extent::Whole, rules: Vec::new(), output: None, reason: None };
+    let release = Release {
+        trusted: None,
+        action,
+        outcome,
+        extent: Extent::Whole,
+        rules: Vec::new(),
+        output: None,
+        reason: None,
+    };
     gate.append(Role::Governor, vec![batch(&forge.governor, &Record::Release(release), &[])]).await.unwrap();
     let found = replay(&gate).await.exits(1).json();
     assert_eq!([&found["decisions"]["same"], &found["releases"]["different"]], [1, 1]);

@@ -3,13 +3,14 @@
 use std::{fmt, time::Duration};
 
 use interlock_core::{Payload, approval::Matter, canonical, json, roster::Role};
-use interlock_proto::{ApprovalRequest, ReviewNeed, ReviewPanel};
+use interlock_proto::{ApprovalRequest, Origin, ReviewNeed, ReviewPanel};
 use interlock_runtime::fresh;
 use serde_json::{Value, json};
 
 use crate::{
     call::or_null,
     error::{Error, Result},
+    session,
     terminal::visible,
 };
 
@@ -67,6 +68,7 @@ impl Shown {
             "approved_by": request.approved_by, "rejected_by": request.rejected_by,
             "expires": request.expires, "state": request.state, "asked": request.asked,
             "host": canonical::parse_object(&request.host).ok(), "erased": request.erased,
+            "session": request.session, "origins": request.origins,
         })
     }
 }
@@ -94,9 +96,21 @@ impl fmt::Display for Shown {
             ("arguments", arguments.clone()),
         ];
         f.write_str(&self.headline())?;
-        let mut fields = fields.iter().filter(|(_, text)| !text.is_empty());
+        let session = request.session.iter().flat_map(session::rows);
+        let before = session.chain(request.origins.iter().map(|it| ("not trusted", origin(it)))).collect::<Vec<_>>();
+        let (own, call) = fields.split_at(fields.len() - 3);
+        let mut fields = own.iter().chain(&before).chain(call).filter(|(_, text)| !text.is_empty());
         fields.try_for_each(|(name, text)| write!(f, "\n  {name:<12}{}", visible(text)))
     }
+}
+
+pub fn origin(Origin { value, first_in, complete }: &Origin) -> String {
+    let place = match first_in {
+        Some(reading) => format!("first appeared in the result of {}, action {}", reading.tool, reading.action),
+        None if *complete => "is in no result of this session".into(),
+        None => "is in none of the session's first results; the later ones were not searched".into(),
+    };
+    format!("{} {place}", json(value))
 }
 
 fn need(ReviewNeed { people, validators, repeats_ms, .. }: &ReviewNeed) -> String {

@@ -80,6 +80,9 @@ pub struct Options {
     /// Send this JSON object as the arguments
     #[arg(long, value_name = "FILE", requires = "existing", conflicts_with = "bytes")]
     arguments: Option<PathBuf>,
+    /// Make the calls in this session
+    #[arg(long, value_name = "S", requires = "existing")]
+    session: Option<String>,
     /// The status that every call must end with [default: done]
     #[arg(long, value_name = "STATUS", requires = "existing")]
     expect: Option<Status>,
@@ -152,7 +155,8 @@ async fn measure(home: &Home, options: &Options) -> Result<Figures> {
         None => json!({ "text": text }).to_string(),
     };
     let (tool, argument_bytes) = (options.tool.as_deref().unwrap_or("noop").into(), arguments.len());
-    let request = SubmitRequest { tool, arguments, ..Default::default() };
+    let request =
+        SubmitRequest { tool, arguments, session: options.session.clone().unwrap_or_default(), ..Default::default() };
     let load = Arc::new(Load { request, expect: options.expect.unwrap_or(Status::Done) });
 
     let clients = options.clients as usize;

@@ -33,6 +33,7 @@ pub async fn answer(host: Host, home: &Home, identity: Option<&Name>, waiting: &
         call_id: event.report.call_id.clone(),
         cwd: site.cwd.clone().unwrap_or_default(),
         links: site.links.clone(),
+        session_is_optional: true,
     };
     let request = SubmitRequest {
         tool: event.tool.clone(),

@@ -30,7 +30,7 @@ pub use draft::Draft;
 
 /// The identities that every deployment has, and the tenant of an agent for which none is named.
 pub const AGENT: &str = "agent";
-const HOST: &str = "host";
+pub const HOST: &str = "host";
 const ADMIN: &str = "admin";
 pub const TENANT: &str = "default";
 

@@ -88,7 +88,7 @@ impl Report {
         match self.decisions.assumed {
             0 => Ok(()),
             count => terminal::print(format_args!(
-                "Of those decisions, {count} rest on the Governor's word that a budget or the open requests were at their limit."
+                "Of those decisions, {count} rest on the Governor's word on which values were trusted, or that a budget or the open requests were at their limit."
             )),
         }
     }

@@ -10,6 +10,7 @@ use interlock_core::{
     proposal::Proposal,
     record::{Extent, Record, Start},
     roster::Role,
+    session::{Change, Turn},
 };
 use jiff::Timestamp;
 
@@ -49,7 +50,12 @@ fn describe(record: &Record) -> (&'static str, AnsiColor, String) {
     use AnsiColor::{Blue, Cyan, Green, Red, Yellow};
     match record {
         Record::Intent(intent) => {
-            ("intent", Cyan, format!("{}/{} {}{}", intent.tenant, intent.agent, intent.tool, by(intent.runner)))
+            let session = intent.session.map(|session| format!(" in {session}")).unwrap_or_default();
+            (
+                "intent",
+                Cyan,
+                format!("{}/{} {}{}{session}", intent.tenant, intent.agent, intent.tool, by(intent.runner)),
+            )
         }
         Record::Refusal(refusal) => ("refusal", Red, format!("{}/{} bad request", refusal.tenant, refusal.agent)),
         Record::Decision(decision) => {
@@ -78,6 +84,20 @@ fn describe(record: &Record) -> (&'static str, AnsiColor, String) {
             if said.status == Fate::Done { Green } else { Yellow },
             format!("{}, says the host that ran it", said.status),
         ),
+        Record::Session(Turn { tenant, agent, by, change, .. }) => {
+            let what = match change {
+                Change::Open { session, .. } => format!("opened {session}"),
+                Change::Goal { session } => format!("new goal in {session}"),
+                Change::Handoff { session, parent, tools } => {
+                    let tools = tools.iter().map(|tool| &**tool).collect::<Vec<_>>().join(", ");
+                    format!("handed {session} from {parent} with {tools}")
+                }
+                Change::Close { session } => format!("closed {session}"),
+                Change::Reset => "reset".into(),
+            };
+            ("session", Blue, format!("{tenant}/{agent} {what}, by {by}"))
+        }
+        Record::Lapse(lapse) if lapse.closed => ("lapse", Yellow, "ended with its session".into()),
         Record::Lapse(lapse) => ("lapse", Yellow, if lapse.halted { "voided by a halt" } else { "out of time" }.into()),
         Record::Vote(vote) if vote.ballot.stance.approve => {
             ("vote", Green, format!("approved by {}", vote.ballot.voter))

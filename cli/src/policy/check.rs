@@ -3,7 +3,7 @@
 use std::{io, path::PathBuf};
 
 use interlock_core::{Controls, Name, canonical::parse_object, json};
-use interlock_policy::{Call, Explanation, Fired, Release, Ruling, Screening, Touched};
+use interlock_policy::{Call, Explanation, Fired, Release, Ruling, Screening, Session, Touched};
 use interlock_runtime::fresh;
 use serde_json::{Value, json};
 
@@ -39,6 +39,9 @@ pub struct Options {
     /// Where the call's relative paths start [default: unknown]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// A JSON object that describes the session: any of goal, labels, trusted, ran and succeeded
+    #[arg(long, value_name = "JSON")]
+    session: Option<String>,
     /// Try the `at: result` rules on this output of the tool
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     result: Option<String>,
@@ -60,7 +63,10 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
         None => object("the arguments", &input::arguments(&options.args)?)?,
     };
     let cwd = options.cwd.map(std::path::absolute).transpose()?.map(|dir| dir.display().to_string());
+    let session = options.session.map(|text| object("the session", &text)).transpose()?.map(Session::supposed);
+    let session = session.transpose().map_err(|cause| Error::Usage(format!("--session: {cause}")))?;
     let call = Call {
+        session: session.as_ref(),
         tool: options.tool.as_deref().unwrap_or_default(),
         args: &args,
         agent: global.identity.as_deref().unwrap_or(init::AGENT),

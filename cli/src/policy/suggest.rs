@@ -82,6 +82,6 @@ fn add(suggestions: &mut Suggestions<'_>, judge: &Judge, action: &Action) -> Opt
     let (ActionSummary { tenant, agent, tool, .. }, payloads) =
         (action.summary.as_ref()?, &action.trail.first()?.payloads);
     let (arguments, context) = (payloads.get("arguments")?.as_bytes(), payloads.get("context")?.as_bytes());
-    let asked = Asked { tenant, agent, tool, arguments, context, over: &[] };
+    let asked = Asked { tenant, agent, tool, arguments, context, over: &[], belief: &Default::default() };
     judge.read(&asked, fresh::now(), |call| suggestions.add(call))
 }

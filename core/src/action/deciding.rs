@@ -9,6 +9,7 @@ use crate::{
     limits::{GRANT_MS, MAX_REVIEW_MS},
     record::{Decision, Grant, Intent},
     request::{Request, Review, Vote},
+    session::Flow,
 };
 
 const WAITING: &[State] = &[State::Pending, State::Approved];
@@ -30,7 +31,11 @@ impl Action {
             tool: Some(intent.tool.clone()),
             state: State::Asked,
             due: Some(intent.expires),
-            chain: Chain { asked: Some(asked), ..Chain::default() },
+            chain: Chain {
+                asked: Some(asked),
+                flow: kept(Flow { session: intent.session, ..Flow::default() }),
+                ..Chain::default()
+            },
         })
     }
 
@@ -54,6 +59,7 @@ impl Action {
         Rejection::unless_same("agent", (&intent.tenant, &intent.agent), (&self.tenant, &self.agent))?;
         Rejection::unless_same("tool", Some(&intent.tool), self.tool.as_ref())?;
         Rejection::unless_same("runner", intent.runner, asked.runner)?;
+        Rejection::unless_same("session", intent.session, self.session())?;
         Rejection::unless_same("arguments", (intent.arguments, intent.context), (asked.arguments, asked.context))?;
         (self.state, self.due, self.chain.asked) = (State::Asked, Some(intent.expires), Some(Asked { hash, ..asked }));
         Ok(())
@@ -123,6 +129,8 @@ impl Action {
         if !own.flat_map(|approval| &approval.ballots).all(|ballot| recorded.contains(ballot)) {
             return Err(Rejection::NotApproved);
         }
+        self.chain.flow =
+            kept(Flow { session: self.session(), facts: decision.facts.clone(), marks: grant.marks.clone() });
         self.state = State::Reserved;
         self.due = self.due.min(Some(grant.expires));
         (self.chain.grant, self.chain.screen) = (Some((hash, decision.basis)), grant.screen);
@@ -137,7 +145,7 @@ impl Action {
         Rejection::unless_same("definition", grant.definition, host::definition())?;
         self.check_due(now)?;
         (self.state, self.due) = (State::Spent, None);
-        self.chain = Chain { grant: self.chain.grant, ..Chain::default() };
+        self.chain = Chain { grant: self.chain.grant, flow: self.chain.flow.take(), ..Chain::default() };
         Ok(())
     }
 
@@ -174,4 +182,8 @@ impl Action {
 fn check_intent(intent: &Intent, control: &Control, now: Millis) -> Result<(), Rejection> {
     control.roster().agent(&intent.tenant, &intent.agent).ok_or(Rejection::UnknownAgent)?;
     check_ahead(intent.expires, now, GRANT_MS)
+}
+
+fn kept(flow: Flow) -> Option<Box<Flow>> {
+    (flow != Flow::default()).then(|| flow.into())
 }

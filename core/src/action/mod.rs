@@ -14,13 +14,14 @@ use crate::{
     record::{Basis, Lapse, Record},
     request::Request,
     seal::Signed,
+    session::{Flow, SessionId},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     pub tenant: Name,
     pub agent: Name,
-    /// Absent if the request was too malformed to name one.
+    /// Absent if the request was too malformed to name one, or was about a session.
     pub tool: Option<Name>,
     pub state: State,
     /// When the action lapses unless its next step comes first.
@@ -51,6 +52,9 @@ pub struct Chain {
     /// The outcome that awaits its release.
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<(Digest, Fate)>,
+    /// Absent if the action has no session, read no facts and leaves no marks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    flow: Option<Box<Flow>>,
 }
 
 /// The latest intent.
@@ -69,10 +73,8 @@ struct Asked {
 pub fn step(before: Option<&Action>, signed: &Signed, control: &Control, now: Millis) -> Result<Action, Rejection> {
     let mut action = match (before, signed.record()) {
         (None, Record::Intent(intent)) => Action::ask(intent, signed.hash(), control, now)?,
-        (None, Record::Refusal(refusal)) => {
-            let (tenant, agent) = (refusal.tenant.clone(), refusal.agent.clone());
-            Action { tenant, agent, tool: None, state: State::Denied, due: None, chain: Chain::default() }
-        }
+        (None, Record::Refusal(refusal)) => Action::ended(&refusal.tenant, &refusal.agent, State::Denied),
+        (None, Record::Session(turn)) => Action::ended(&turn.tenant, &turn.agent, State::Done),
         (None, _) => return Err(Rejection::UnknownAction),
         (Some(before), record) => {
             let mut action = before.clone();
@@ -125,20 +127,39 @@ impl Action {
         self.chain.request.as_deref()
     }
 
+    pub fn flow(&self) -> Option<&Flow> {
+        self.chain.flow.as_deref()
+    }
+
+    /// Its session, until it ends.
+    pub fn session(&self) -> Option<SessionId> {
+        self.flow()?.session
+    }
+
     /// Whether a halt is in force for the agent, or has been since it asked.
     pub fn is_void(&self, control: &Control) -> bool {
         self.chain.asked.is_some_and(|asked| control.halts().void(&self.tenant, &self.agent, asked.epoch))
     }
 
+    fn ended(tenant: &Name, agent: &Name, state: State) -> Self {
+        Self { tenant: tenant.clone(), agent: agent.clone(), tool: None, state, due: None, chain: Chain::default() }
+    }
+
+    /// Whether a session has ended is for [`crate::session::Sessions::check`] to say.
     fn lapse(&mut self, lapse: &Lapse, control: &Control, now: Millis) -> Result<(), Rejection> {
         let due = self.due.ok_or(Rejection::WrongState(self.state))?;
-        if !(if lapse.halted { self.state.is_waiting() && self.is_void(control) } else { due <= now }) {
+        let is_due = match (lapse.halted, lapse.closed) {
+            (false, false) => due <= now,
+            (true, _) => self.state.is_waiting() && self.is_void(control),
+            (false, true) => self.state.is_waiting() && self.session().is_some(),
+        };
+        if !is_due {
             return Err(Rejection::NotDue);
         }
         self.state = match (self.chain.outcome.take(), self.state) {
             (Some((_, fate)), _) => fate.into(),
             (None, State::InFlight) => State::Unknown,
-            (None, state) if state == State::Pending || lapse.halted => State::Denied,
+            (None, state) if state == State::Pending || lapse.halted || lapse.closed => State::Denied,
             (None, _) => State::NotDone,
         };
         self.due = None;

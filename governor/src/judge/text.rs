@@ -4,25 +4,43 @@ use interlock_core::{
     Millis, Rejection, Verdict,
     canonical::parse_object,
     limits::{ARGUMENT_BYTES, CONTEXT_BYTES},
+    session::Known,
 };
-use interlock_policy::{Release, Screening};
-use interlock_proto::{Ruling, TextRequest, TextRuling};
+use interlock_policy::{Release, Screening, Session};
+use interlock_proto::{Ruling, Scope, TextRequest, TextRuling};
 use serde_json::Value;
 
-use super::{Asked, Judge, Setting, guarded};
+use super::{Asked, Judge, Setting};
+use crate::inquiry::Belief;
 
 impl Judge {
     /// Whatever goes wrong refuses the text.
-    pub fn judge_text(&self, tenant: &str, agent: &str, request: TextRequest, now: Millis) -> TextRuling {
-        let asked = Asked { tenant, agent, tool: "", arguments: &[], context: &[], over: &[] };
+    pub fn judge_text(
+        &self,
+        scope: &Scope,
+        request: &TextRequest,
+        belief: &Belief,
+        now: Millis,
+    ) -> (Known, TextRuling) {
+        let Scope { tenant, agent } = scope;
+        let asked = Asked { tenant, agent, tool: "", arguments: &[], context: &[], over: &[], belief };
+        let (known, ruled) = self.inquire(&asked, |session| self.try_text(&asked, session, request, now));
         let (Ruling { decision, rules, reason, allowed, shadow }, text) =
-            guarded(|| self.try_text(&asked, request, now))
-                .unwrap_or_else(|reason| (Ruling::new(Verdict::HardDeny, Vec::new(), reason), String::new()));
-        TextRuling { decision, rules, reason, allowed, shadow, text: if allowed { text } else { String::new() } }
+            ruled.unwrap_or_else(|reason| (Ruling::new(Verdict::HardDeny, Vec::new(), reason), String::new()));
+        (
+            known,
+            TextRuling { decision, rules, reason, allowed, shadow, text: if allowed { text } else { String::new() } },
+        )
     }
 
-    fn try_text(&self, asked: &Asked, request: TextRequest, now: Millis) -> Result<(Ruling, String), String> {
-        let TextRequest { at, text, context } = request;
+    fn try_text(
+        &self,
+        asked: &Asked,
+        session: &Session,
+        request: &TextRequest,
+        now: Millis,
+    ) -> Result<(Ruling, String), String> {
+        let TextRequest { at, text, context, .. } = request.clone();
         if at != "input" && at != "output" {
             return Err("at: expected `input` or `output`".into());
         }
@@ -34,7 +52,8 @@ impl Judge {
         let context = parse_object(if context.is_empty() { "{}" } else { &context });
         let context = context.map_err(|error| format!("context: {error}"))?;
         let (args, setting) = (Value::String(text), Setting { context, confidence: None, host: None });
-        let (constitution, call) = (self.constitution.as_ref().as_ref()?, self.call(asked, &args, &setting, now)?);
+        let (constitution, call) =
+            (self.constitution.as_ref().as_ref()?, self.call(asked, Some(session), &args, &setting, now)?);
 
         let mut ruling = constitution.decide(&call);
         let mut text = ruling.arguments.as_ref().unwrap_or(&args).as_str().ok_or("the rules left no text")?.to_owned();

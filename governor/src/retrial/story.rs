@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use interlock_core::{
-    Digest, Millis, Payload, Rejection, Salt,
+    Digest, Fate, Millis, Payload, Rejection, Salt,
     merkle::leaf_hash,
     record::{Decision, Intent, Record, Release},
+    session::Known,
 };
 use interlock_proto::PastRecord;
 
 use super::Sides;
-use crate::judge::Asked;
+use crate::{inquiry::Belief, judge::Asked};
 
 pub struct Story {
     pub intent: Intent,
@@ -18,7 +19,8 @@ pub struct Story {
     /// The time of the action's first entry.
     pub asked_at: Millis,
     pub decision: Decision,
-    pub output: Option<Digest>,
+    pub output: Option<(Digest, Fate)>,
+    belief: Belief,
     pub release: Option<Release>,
     payloads: Vec<(Digest, Payload)>,
 }
@@ -55,20 +57,27 @@ impl Story {
                 Record::Intent(it) => intent = Some((it, leaf_hash(&past.record), past.time)),
                 Record::Decision(it) => decision = Some(*it),
                 Record::Outcome(it) if release.as_ref().is_some_and(|by| by.outcome == leaf_hash(&past.record)) => {
-                    output = Some(it.output);
+                    output = Some((it.output, it.status));
                 }
                 Record::Release(it) => release = Some(it),
                 _ => (),
             }
         }
         let ((intent, intent_hash, asked_at), decision) = intent.zip(decision).ok_or(Rejection::UnknownAction)?;
-        Ok(Self { intent, intent_hash, asked_at, decision, output, release, payloads })
+        let listed = payloads.iter().find(|(digest, _)| Some(*digest) == decision.values);
+        let values =
+            listed.map(|(_, list)| serde_json::from_slice(list.content())).transpose().map_err(Rejection::malformed)?;
+        let belief = Belief::recorded(
+            intent.session,
+            Known { facts: decision.facts.clone(), values: values.unwrap_or_default() },
+        );
+        Ok(Self { intent, intent_hash, asked_at, decision, output, belief, release, payloads })
     }
 
     pub fn asked(&self) -> Result<Asked<'_>, Flaw> {
         let Intent { tenant, agent, tool, arguments, context, .. } = &self.intent;
         let (arguments, context) = (self.payload(*arguments)?.content(), self.payload(*context)?.content());
-        Ok(Asked { tenant, agent, tool, arguments, context, over: &[] })
+        Ok(Asked { tenant, agent, tool, arguments, context, over: &[], belief: &self.belief })
     }
 
     pub fn payload(&self, digest: Digest) -> Result<&Payload, Flaw> {

@@ -10,19 +10,29 @@ use crate::{
     budgets::Budgets,
     inbox::payload,
     repeats,
-    requests::call_of,
+    requests::approved_call,
     store::{Result, Store, Stored},
 };
 
 /// The tables `requests` and `unknowns` have no row of an action that has ended.
 pub fn erase(store: &Store, id: ActionId, stored: &Stored) -> Result<()> {
     repeats::erase(store, id, stored)?;
+    store.drop_trusted(id)?;
+    let mut session = None;
     for &index in &stored.entries {
         let step = (index, store.record_at(index)?);
-        let Record::Decision(decision) = &step.1 else { continue };
+        let decision = match &step.1 {
+            Record::Decision(decision) => decision,
+            Record::Intent(intent) => {
+                session = intent.session;
+                continue;
+            }
+            _ => continue,
+        };
         let Decision { grant: Some(grant), .. } = &**decision else { continue };
         if grant.approval.is_some() {
-            store.drop_cover(call_of(store, stored, payload(store, &step, "arguments")?.as_ref())?, id)?;
+            store
+                .drop_cover(approved_call(store, stored, payload(store, &step, "arguments")?.as_ref(), session)?, id)?;
         }
         if let Some(charges) = payload(store, &step, "charges")? {
             let charges: Vec<Charge> = serde_json::from_slice(charges.content()).unwrap_or_default();

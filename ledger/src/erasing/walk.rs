@@ -6,6 +6,7 @@ use interlock_core::{
     entry::Entry,
     erasure::Selection,
     record::{Intent, Record, Refusal},
+    session::Turn,
 };
 
 use crate::store::{Result, Store, Stored};
@@ -57,9 +58,11 @@ impl Walk<'_> {
         // Times never go back, so nothing later can be selected either.
         self.next = self.selects.before.is_none_or(|before| entry.time < before).then_some(index + 1);
         Ok(match entry.record()? {
-            Some(Record::Intent(Intent { action, renews: None, .. }) | Record::Refusal(Refusal { action, .. })) => {
-                Some(action)
-            }
+            Some(
+                Record::Intent(Intent { action, renews: None, .. })
+                | Record::Refusal(Refusal { action, .. })
+                | Record::Session(Turn { action, .. }),
+            ) => Some(action),
             _ => None,
         })
     }

@@ -1,15 +1,18 @@
 //! Past records, and decided calls in bulk, newest first.
 
 use interlock_core::{
-    ActionId, Payload, Rejection, Salt, entry::Entry, limits::BATCH_BYTES, limits::PAGE_ACTIONS, record::Record,
+    ActionId, Payload, Rejection, Salt, entry::Entry, json, limits::BATCH_BYTES, limits::PAGE_ACTIONS, record::Record,
+    session::Known,
 };
 use interlock_proto::DecidedCall;
 use rusqlite::{Row, params};
 
 use super::{PAYLOAD_SLOTS, Result, Store, action_id};
+use crate::{inbox::payload, recall};
 
 /// An action's first entry is its intent, and its second is its first decision, if it has one.
-const CALLS: &str = "SELECT id, tenant, agent, tool, actions.entries ->> 1, arguments.salted, context.salted
+const CALLS: &str = "SELECT id, tenant, agent, tool, actions.entries ->> 1, arguments.salted, context.salted,
+        (SELECT line ->> '$.record.session' FROM entries WHERE idx = actions.entries ->> 0)
     FROM actions
     LEFT JOIN payloads AS arguments ON arguments.slot = (actions.entries ->> 0) * ?2
     LEFT JOIN payloads AS context ON context.slot = arguments.slot + 1
@@ -65,9 +68,24 @@ fn call(store: &Store, row: &Row) -> Result<Option<DecidedCall>> {
         Ok(salted.and_then(|salted| salted.get(size_of::<Salt>()..).map(bytes::Bytes::copy_from_slice)))
     };
     let Some(second) = row.get(4)? else { return Ok(None) };
-    let Record::Decision(decision) = store.record_at(second)? else { return Ok(None) };
+    let step = (second, store.record_at(second)?);
+    let Record::Decision(decision) = &step.1 else { return Ok(None) };
+    let values = recall::values(payload(store, &step, "values")?)?;
+    let known = json(&Known { facts: decision.facts.clone(), values });
+    let session = row.get::<_, Option<String>>(7)?.unwrap_or_default();
     let payloads = content(5)?.zip(content(6)?);
     let (erased, (arguments, context)) = (payloads.is_none(), payloads.unwrap_or_default());
     let (action, tenant, agent, tool) = (action_id(row)?.to_string(), row.get(1)?, row.get(2)?, row.get(3)?);
-    Ok(Some(DecidedCall { action, tenant, agent, tool, judged_at: decision.judged_at, arguments, context, erased }))
+    Ok(Some(DecidedCall {
+        action,
+        tenant,
+        agent,
+        tool,
+        judged_at: decision.judged_at,
+        arguments,
+        context,
+        erased,
+        session,
+        known,
+    }))
 }

@@ -12,6 +12,7 @@ const STEPS: &[Step] = &[
     // The tail's index, which `terms::Index::catch_up` fills while the Ledger serves.
     |store| store.run("CREATE TABLE blocks (block INTEGER PRIMARY KEY, terms BLOB NOT NULL) STRICT"),
     |store| store.run(include_str!("erasing.sql")),
+    |store| store.run(include_str!("sessions.sql")),
 ];
 
 pub const SCHEMA_VERSION: usize = STEPS.len();

@@ -26,10 +26,10 @@ impl Store {
     }
 
     /// The oldest open request for this call, or else its oldest unknown action.
-    pub fn unsettled_call(&self, call: Digest) -> Result<Option<ActionId>> {
-        let oldest = |sql| self.one(sql, [call.0], action_id);
-        match oldest("SELECT action FROM requests WHERE call = ? ORDER BY action LIMIT 1")? {
-            None => oldest("SELECT action FROM unknowns WHERE call = ? ORDER BY action LIMIT 1"),
+    pub fn unsettled_call(&self, request: Digest, call: Digest) -> Result<Option<ActionId>> {
+        let oldest = |sql, call: Digest| self.one(sql, [call.0], action_id);
+        match oldest("SELECT action FROM requests WHERE call = ? ORDER BY action LIMIT 1", request)? {
+            None => oldest("SELECT action FROM unknowns WHERE call = ? ORDER BY action LIMIT 1", call),
             open => Ok(open),
         }
     }

@@ -33,6 +33,7 @@ struct Call {
     retry_key: Option<String>,
     runner: Option<String>,
     host: Option<HostCall>,
+    session: Option<String>,
 }
 
 async fn call(asker: &Asker) -> Result<tonic::Request<SubmitRequest>, Status> {
@@ -54,6 +55,7 @@ async fn call(asker: &Asker) -> Result<tonic::Request<SubmitRequest>, Status> {
         retry_key: call.retry_key.unwrap_or_default(),
         runner: call.runner.unwrap_or_default(),
         host: call.host,
+        session: call.session.unwrap_or_default(),
     }))
 }
 
@@ -72,10 +74,16 @@ pub async fn check_text(asker: Asker) -> Answered {
         at: String,
         text: String,
         context: Option<Box<RawValue>>,
+        session: Option<String>,
     }
-    let Text { at, text, context } = asker.json().await?;
+    let Text { at, text, context, session } = asker.json().await?;
     let context = context.map(|raw| raw.get().into()).unwrap_or_default();
-    reply(asker.desk.check_text(asker.asks(TextRequest { at, text, context })).await)
+    reply(
+        asker
+            .desk
+            .check_text(asker.asks(TextRequest { at, text, context, session: session.unwrap_or_default() }))
+            .await,
+    )
 }
 
 pub async fn report(asker: Asker) -> Answered {

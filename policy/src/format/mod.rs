@@ -6,7 +6,7 @@ pub(crate) mod native;
 use std::collections::HashSet;
 
 use globset::Glob;
-use interlock_core::{Verdict, limits};
+use interlock_core::{Verdict, limits, session::Label};
 
 use crate::{
     Constitution,
@@ -43,6 +43,7 @@ struct Draft {
     profiles: Profiles,
     shadow: Option<Names>,
     oversight: Oversight,
+    clearance: Option<Label>,
     calls: IndexBuilder,
     results: IndexBuilder,
     budgets: IndexBuilder,
@@ -84,7 +85,9 @@ impl Draft {
     }
 
     fn finish(self, default: Verdict) -> Result<Constitution> {
+        let has_levels = self.profiles.values().any(|it| it.clearance.or(Label::level(&it.labels)).is_some());
         Ok(Constitution {
+            clearance: self.clearance.or(has_levels.then_some(Label::Public)),
             default,
             rules: self.rules,
             profiles: self.profiles,

@@ -21,8 +21,18 @@ use crate::{
     yaml::{Fields, Node},
 };
 
-pub(crate) const TOP_KEYS: &[&str] =
-    &["interlock", "default", "shadow", "confidence", "safe_hold", "erase_after", "tools", "rules", "budgets"];
+pub(crate) const TOP_KEYS: &[&str] = &[
+    "interlock",
+    "default",
+    "shadow",
+    "confidence",
+    "clearance",
+    "safe_hold",
+    "erase_after",
+    "tools",
+    "rules",
+    "budgets",
+];
 
 pub(crate) static RULE_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let own =
@@ -44,6 +54,7 @@ pub(super) fn read(top: Fields<'_>) -> Result<Constitution> {
         profiles: given("tools").map(profile::read).transpose()?.unwrap_or_default(),
         shadow: given("shadow").filter(|agents| !agents.items().is_empty()).map(Names::read).transpose()?,
         oversight: Oversight::read(top)?,
+        clearance: top.get("clearance").map(profile::level).transpose()?,
         ..Draft::default()
     };
     for rule in given("rules").map_or(Ok(&[][..]), rule_list)? {

@@ -6,7 +6,7 @@ use super::{
     schema::{self, Step},
 };
 use crate::{
-    error::{Result, quoted, suggest},
+    error::{Result, nearest, quoted, suggest},
     yaml::{Fields, Node},
 };
 
@@ -58,6 +58,12 @@ impl<'a> Linter<'a> {
         let survey = Survey::of(when)?;
         if survey.always_false {
             self.report(FlawKind::NeverFires, when, "the condition is always false", "correct it, or remove the rule");
+        }
+        let (offered, is_known) = (self.offered().collect::<Vec<_>>(), self.catalogue.is_some());
+        for tool in survey.watched.iter().filter(|tool| is_known && !offered.contains(&tool.as_str())) {
+            let fix =
+                nearest(tool, &offered).map_or("define the tool".into(), |meant| format!("did you mean `{meant}`?"));
+            self.report(FlawKind::UnknownTool, when, &format!("no tool matches {}", quoted(tool)), &fix);
         }
         for read in survey.reads.iter().filter(|(variable, _)| variable == "args") {
             self.argument(when, tools, &read.1, survey.guards(read));

@@ -18,6 +18,8 @@ pub(super) struct Survey {
     pub reads: BTreeSet<Read>,
     /// The reads whose presence is tested, by `has` or `in`.
     pub tested: BTreeSet<Read>,
+    /// The tools whose runs it asks about.
+    pub watched: BTreeSet<String>,
     pub always_false: bool,
     has_loop: bool,
     /// The variables of the loops around this point, and what each stands for.
@@ -60,6 +62,10 @@ impl Survey {
                 {
                     self.tested.insert(read.clone());
                     self.reads.insert(read);
+                }
+                if ["ran", "succeeded", "ran_since"].contains(&&*call.func_name) {
+                    let name = |tool| if let Some(Step::Key(name)) = step(tool) { Some(name) } else { None };
+                    self.watched.extend(call.args.iter().filter_map(name));
                 }
                 call.target.as_deref().into_iter().chain(&call.args).for_each(|operand| self.visit(operand));
             }

@@ -35,6 +35,7 @@ pub(super) fn is_private(text: &str) -> bool {
         tenant: "",
         context,
         confidence: None,
+        session: None,
         links: None,
         cwd: None,
         now: 0,

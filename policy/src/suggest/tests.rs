@@ -25,6 +25,7 @@ fn draft(source: &str, tool: &str, seen: &[Value]) -> String {
             tenant: "acme",
             context,
             confidence: None,
+            session: None,
             links: None,
             cwd: None,
             now: NOON,

@@ -36,6 +36,7 @@ impl Gate {
                 tenant: "t",
                 context,
                 confidence: None,
+                session: None,
                 links: None,
                 cwd: *cwd,
                 now: 0,

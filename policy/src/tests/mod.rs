@@ -39,6 +39,7 @@ pub(crate) fn decide_in(constitution: &Constitution, tool: &str, args: Value, co
         tenant: "acme",
         context: &context,
         confidence: None,
+        session: None,
         links: None,
         cwd: None,
         now: NOON,

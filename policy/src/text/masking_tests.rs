@@ -30,6 +30,7 @@ fn screened(rule: &str, output: &str) -> String {
         tenant: "t",
         context: args,
         confidence: None,
+        session: None,
         links: None,
         cwd: None,
         now: 0,

@@ -1,6 +1,6 @@
 //! Parses a condition, checks its names, compiles its patterns ahead of time and meters its loops.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use cel::{
     Env, ExecutionError, IdedExpr, RuntimeOptions,
@@ -10,10 +10,14 @@ use cel::{
         value::CowVal,
     },
 };
-use interlock_core::limits::{WHEN_BYTES, WHEN_ITERATIONS, WHEN_NESTING, WHEN_TREE_LEVELS};
+use interlock_core::{
+    Name,
+    limits::{WHEN_BYTES, WHEN_ITERATIONS, WHEN_NESTING, WHEN_TREE_LEVELS},
+    session::Label,
+};
 use regex::Regex;
 
-use super::{Condition, Evaluator, meter, variables};
+use super::{Condition, Evaluator, meter, recall, variables};
 use crate::{
     error::{Fault, Result, quoted, suggest},
     text::patterns,
@@ -26,11 +30,12 @@ const MATCHES: &str = "@matches";
 pub(crate) struct Compiler {
     env: Env,
     regexes: Vec<Regex>,
+    watched: HashSet<Name>,
 }
 
 impl Default for Compiler {
     fn default() -> Self {
-        Self { env: Env::stdlib(), regexes: Vec::new() }
+        Self { env: Env::stdlib(), regexes: Vec::new(), watched: HashSet::new() }
     }
 }
 
@@ -50,9 +55,10 @@ impl Compiler {
     }
 
     pub fn finish(self) -> Result<Evaluator> {
-        let Self { mut env, regexes } = self;
+        let Self { mut env, regexes, watched } = self;
         env.set_options(RuntimeOptions::default().with_max_iterations(WHEN_ITERATIONS));
         env.add_overload(meter::READ, meter::READ, vec![DYN_TYPE], meter::read)
+            .and_then(|()| recall::declare(&mut env))
             .and_then(|()| {
                 env.add_overload_with(MATCHES, MATCHES, vec![STRING_TYPE, INT_TYPE], move |args| {
                     let found = is_match(&regexes, &args).ok_or(ExecutionError::MissingArgumentOrTarget)?;
@@ -60,7 +66,7 @@ impl Compiler {
                 })
             })
             .map_err(|error| Fault::new(0..0, error.to_string(), "report this as a bug"))?;
-        Ok(Evaluator(Arc::new(env)))
+        Ok(Evaluator { env: Arc::new(env), watched })
     }
 }
 
@@ -112,6 +118,12 @@ impl Walk<'_> {
         match &mut expression.expr {
             Expr::Literal(_) => Ok(()),
             Expr::Ident(name) => self.variable(name),
+            Expr::Select(select)
+                if self.is_session(&select.operand) && !variables::SESSION.contains(&&*select.field) =>
+            {
+                let problem = format!("`session` has no {}", quoted(&select.field));
+                Err(self.node.fault(problem, suggest(&select.field, &variables::SESSION)))
+            }
             Expr::Select(select) => self.visit(&mut select.operand),
             Expr::Call(call) => self.call(call),
             Expr::List(list) => list.elements.iter_mut().try_for_each(|element| self.value(element)),
@@ -130,6 +142,25 @@ impl Walk<'_> {
         }
     }
 
+    fn is_session(&self, expression: &IdedExpr) -> bool {
+        matches!(&expression.expr, Expr::Ident(name) if name == "session" && !self.bound.contains(name))
+    }
+
+    /// A misspelled label would never be found, so its rule would never fire.
+    fn check_label(&self, call: &CallExpr) -> Result<()> {
+        if let (operators::IN, [label, list]) = (&*call.func_name, &*call.args)
+            && let (Expr::Literal(LiteralValue::String(label)), Expr::Select(list)) = (&label.expr, &list.expr)
+            && self.is_session(&list.operand)
+            && label.inner().parse::<Label>().is_err()
+        {
+            let known: Vec<_> = Label::ALL.iter().map(|label| label.as_str()).collect();
+            return Err(self
+                .node
+                .fault(format!("unknown label {}", quoted(label.inner())), suggest(label.inner(), &known)));
+        }
+        Ok(())
+    }
+
     fn variable(&self, name: &String) -> Result<()> {
         let known = variables::NAMES.contains(&name.as_str()) || self.bound.contains(name) || name.starts_with('@');
         if known || self.compiler.env.types().find_type(name).is_some() {
@@ -139,9 +170,15 @@ impl Walk<'_> {
     }
 
     fn call(&mut self, call: &mut CallExpr) -> Result<()> {
+        self.check_label(call)?;
         let name = &call.func_name;
-        if name.starts_with(char::is_alphabetic) && self.compiler.env.function(name).is_none() {
-            let fix = suggest(name, &["contains", "startsWith", "endsWith", "matches", "size", "has", "exists", "all"]);
+        if let Some(&(_, count)) = recall::FUNCTIONS.iter().find(|(known, _)| known == name) {
+            self.recall(call, count)?;
+        } else if name.starts_with(char::is_alphabetic) && self.compiler.env.function(name).is_none() {
+            let fix = suggest(
+                name,
+                &["contains", "startsWith", "endsWith", "matches", "size", "has", "exists", "all", "trusted"],
+            );
             return Err(self.node.fault(format!("unknown function {}, or wrong arguments to it", quoted(name)), fix));
         }
         if name == "matches" {
@@ -154,6 +191,26 @@ impl Walk<'_> {
             self.visit(container)?;
         }
         operands.try_for_each(|operand| self.value(operand))
+    }
+
+    /// Tools are spelled out, so that their runs can be noted before anyone asks.
+    fn recall(&mut self, call: &CallExpr, count: usize) -> Result<()> {
+        let name = &call.func_name;
+        if call.target.is_some() || call.args.len() != count {
+            return Err(self
+                .node
+                .fault(format!("`{name}` takes {count} in its brackets, and nothing before it"), "correct it"));
+        }
+        for tool in call.args.iter().filter(|_| !["trusted", "links"].contains(&name.as_str())) {
+            let Expr::Literal(LiteralValue::String(tool)) = &tool.expr else {
+                return Err(self.node.fault(format!("`{name}` needs a fixed name"), "write it as `ran('deploy')`"));
+            };
+            let tool = tool.inner().parse::<Name>();
+            self.compiler
+                .watched
+                .insert(tool.map_err(|cause| self.node.fault("this is not a tool's name", cause.to_string()))?);
+        }
+        Ok(())
     }
 
     fn precompile(&mut self, call: &mut CallExpr) -> Result<()> {

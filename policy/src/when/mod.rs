@@ -2,17 +2,22 @@
 
 mod compile;
 mod meter;
+mod recall;
 #[cfg(test)]
 mod tests;
 mod variables;
 
 use std::{
+    collections::HashSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
 };
 
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
-use interlock_core::limits::{WHEN_ITERATIONS, WHEN_READS};
+use interlock_core::{
+    Name,
+    limits::{WHEN_ITERATIONS, WHEN_READS},
+};
 
 pub(crate) use self::{compile::Compiler, variables::Variables};
 use crate::{error::quoted, rule::Failure};
@@ -23,16 +28,25 @@ pub(crate) struct Condition {
 }
 
 /// Runs the conditions of one constitution.
-pub(crate) struct Evaluator(Arc<Env>);
+pub(crate) struct Evaluator {
+    env: Arc<Env>,
+    /// The tools whose runs some condition asks about.
+    watched: HashSet<Name>,
+}
 
 impl Evaluator {
+    pub fn asks_about(&self, tool: &str) -> bool {
+        self.watched.contains(tool)
+    }
+
     pub fn holds(&self, condition: &Condition, variables: &Variables<'_>) -> Result<bool, Failure> {
         let evaluate = || {
-            let mut context = Context::with_env(self.0.clone());
+            let mut context = Context::with_env(self.env.clone());
             context.set_variable_resolver(variables);
             context.resolve(&condition.expression)
         };
-        let cause = match meter::within_budget(|| catch_unwind(AssertUnwindSafe(evaluate))) {
+        let evaluate = || recall::with(variables.memory(), || catch_unwind(AssertUnwindSafe(evaluate)));
+        let cause = match meter::within_budget(evaluate) {
             Some(Ok(Ok(Value::Bool(holds)))) => return Ok(holds),
             Some(Ok(Ok(_))) => "gives neither true nor false".into(),
             Some(Ok(Err(error))) => condition.describe(&error),

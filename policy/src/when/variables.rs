@@ -1,6 +1,9 @@
 //! What a condition can read. Each variable is converted at most once for a call, and strings are not copied.
 
-use std::{collections::HashMap, sync::OnceLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use cel::{
     common::{
@@ -9,11 +12,13 @@ use cel::{
     },
     context::VariableResolver,
 };
+use interlock_core::session::Label;
 use serde_json::{Map, Value};
 
-use crate::{Call, profile::Profiles};
+use crate::{Call, Memory, profile::Profiles};
 
-pub(super) const NAMES: [&str; 6] = ["args", "agent", "tenant", "tool", "context", "now"];
+pub(super) const NAMES: [&str; 7] = ["args", "agent", "tenant", "tool", "context", "now", "session"];
+pub(super) const SESSION: [&str; 2] = ["labels", "open"];
 
 type Boxed<'a> = Box<dyn Val + 'a>;
 
@@ -28,6 +33,10 @@ impl<'a> Variables<'a> {
         Self { call, profiles, converted: Default::default() }
     }
 
+    pub(super) fn memory(&self) -> Option<Arc<dyn Memory>> {
+        Some(self.call.session?.memory.clone())
+    }
+
     fn convert(&self, variable: &str) -> Option<Boxed<'a>> {
         let call = self.call;
         match variable {
@@ -40,6 +49,16 @@ impl<'a> Variables<'a> {
                 Some(map([("name", string(call.tool))].into_iter().chain(risk)))
             }
             "context" => Some(json(call.context)),
+            "session" => {
+                let held = call.labels();
+                let holds = |label: &&Label| {
+                    held.contains(label) || **label != Label::Untrusted && Some(**label) < Label::level(&held)
+                };
+                let labels: Vec<_> = Label::ALL.iter().filter(holds).map(|label| string(label.as_str())).collect();
+                let (labels, open): (Boxed, Boxed) =
+                    (Box::new(CelList::from(labels)), Box::new(CelBool::from(call.root().is_some())));
+                Some(map(SESSION.into_iter().zip([labels, open])))
+            }
             "now" => {
                 let now = jiff::Timestamp::from_millisecond(call.now.try_into().ok()?).ok()?;
                 cel::Value::Timestamp(now.to_string().parse().ok()?).try_into().ok()
