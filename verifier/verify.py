@@ -3,6 +3,9 @@
 
 Usage: verify.py FILE KEY CHECKPOINT     an export
        verify.py FILE KEY                a receipt
+
+Left to `interlock ledger verify`: actions' states, lapses, limits and `basis`; a decision's `facts`; whether a
+session's host and givers still stand; and the order of payloads. A receipt does not show its call's session.
 """
 
 import json
@@ -18,7 +21,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 Json = dict[str, Any]
 AUTHORS = {
-    "observer": "intent refusal reported",
+    "observer": "intent refusal reported session",
     "governor": "decision vote withdrawal resolution release proposal endorsement amendment resume",
     "executor": "claim outcome catalogue acceptance",
     "ledger": "lapse halt contradiction erasure",
@@ -83,10 +86,51 @@ def parse(line: bytes) -> tuple[Json, bytes]:
     return entry, text[start:end].encode()
 
 
-class Story:
-    """What the records so far have established."""
+class Sessions:
+    """Whose each session is, and whether it is open."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self) -> None:
+        self.known: dict[str, Json] = {}
+
+    def open(self, name: str, tenant: str, agent: str, time: int, tools: Iterable[str] = ()) -> Json:
+        session = self.known.get(name, {})
+        demand(session.get("seat") == (tenant, agent), "its agent has no such session")
+        closed = any(self.known[each]["closed"] for each in session["lineage"])
+        demand(not closed and time < session["shared"]["expires"], "its session has ended")
+        demand("tools" not in session or session["tools"].issuperset(tools), "its tool was not handed on")
+        return session
+
+    def take(self, record: Json, hosts: list[str], time: int) -> None:
+        tenant, agent, by = record["tenant"], record["agent"], record["by"]
+        [(verb, change)] = [("reset", {})] if record["change"] == "reset" else record["change"].items()
+        demand(verb in ("handoff", "close") or by in hosts, "no host asked for it")
+        if verb == "open":
+            shared = {"host": by, "lifetime": change["lifetime_ms"], "expires": time + change["lifetime_ms"]}
+            self.add(change["session"], [], seat=(tenant, agent), shared=shared)
+        elif verb == "handoff":
+            tools = set(change["tools"])
+            parent = self.open(change["parent"], tenant, by, time, tools)
+            self.add(change["session"], parent["lineage"], seat=(tenant, agent), shared=parent["shared"], tools=tools)
+        elif verb == "goal":
+            shared = self.open(change["session"], tenant, agent, time)["shared"]
+            demand(by == shared["host"], "it is another host's session")
+            shared["expires"] = time + shared["lifetime"]
+        elif verb == "close":
+            session = self.open(change["session"], tenant, agent, time)
+            givers = [self.known[each]["seat"][1] for each in session["lineage"][:-1]]
+            demand(by in (session["shared"]["host"], *givers), "neither its host nor a giver closed it")
+            session["closed"] = True
+
+    def add(self, name: str, ancestors: list[str], **session: object) -> None:
+        demand(name not in self.known, "its session's id was used before")
+        self.known[name] = session | {"lineage": [*ancestors, name], "closed": False}
+
+
+class Story:
+    """What the records so far have established. Only a `whole` log has the records of each session."""
+
+    def __init__(self, key: str, whole: bool = True) -> None:
+        self.sessions = Sessions() if whole else None
         self.origin, _, encoded = key.split("+", 2)
         self.key = b64decode(encoded)[1:].hex()
         self.roster: Json = {}
@@ -131,10 +175,14 @@ class Story:
             self.erase(record["selects"], record["by"]["admin"])
         elif kind == "erasure":
             demand(record["by"]["constitution"] == self.documents["constitution"][1], "not the constitution in force")
+        elif kind == "session" and self.sessions:
+            self.sessions.take(record, self.roster["hosts"], entry["time"])
         elif kind == "intent":
             reaches = {"everything", f"tenant {record['tenant']}", f"agent {record['agent']}"}
             void = any(halt["reach"] in reaches for halt in self.halts.values())
             action = self.actions.setdefault(record["action"], {"reaches": reaches, "void": void})
+            first: Json = action.get("asked") or record
+            demand(first.get("session") == record.get("session"), "it changes its session")
             action.update(intent=leaf(exact).hex(), asked=record)
         elif kind == "withdrawal":
             self.actions[record["action"]]["grant"] = None
@@ -180,6 +228,9 @@ class Story:
         if grant or kind == "claim":
             demand(not action["void"], "its agent was halted")
             demand("claim" not in action, "its action was already claimed")
+            asked = action["asked"]
+            if self.sessions and "session" in asked:
+                self.sessions.open(asked["session"], asked["tenant"], asked["agent"], time, [asked["tool"]])
         if kind == "claim":
             demand(time < action["expires"], "its grant has expired")
         action[kind] = own
@@ -305,7 +356,7 @@ def verify_receipt(receipt: Json, story: Story) -> str:
 def verify(data: bytes, key: str, note: str | None) -> str:
     """Says what holds, or raises `Bad`."""
     try:
-        story = Story(key.strip())
+        story = Story(key.strip(), whole=bool(note))
         found = verify_export(data.split(b"\n"), story, note) if note else verify_receipt(json.loads(data), story)
     except (LookupError, ValueError, TypeError, AttributeError, StopIteration) as cause:
         raise Bad(f"malformed, or naming what does not exist: {cause!r}") from cause

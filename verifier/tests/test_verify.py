@@ -5,6 +5,7 @@ import os
 import random
 import runpy
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -81,29 +82,38 @@ def test_missing_signatures_are_caught_and_unknown_kinds_passed_over():
     retell([19], lambda record: record.update(kind="novelty"))
 
 
-def test_what_the_binary_writes_today_verifies_with_its_payloads(tmp_path):
-    command = [os.path.abspath(os.environ["INTERLOCK_BINARY"]), "--home", tmp_path / "home"]
+@contextmanager
+def gate(directory, rules, tools):
+    """Runs today's binary, and gives a function that returns what a command prints."""
+    command = [os.path.abspath(os.environ["INTERLOCK_BINARY"]), "--home", directory / "home"]
 
     def run(*arguments):
-        return subprocess.run([*command, *arguments], capture_output=True, cwd=tmp_path).stdout
+        return subprocess.run([*command, *arguments], capture_output=True, cwd=directory).stdout
 
-    (tmp_path / "rules").write_text("interlock: 1\nrules: [{id: all, effect: allow, tools: noop}]")
-    schema = "{type: object, properties: {text: {type: string}}}"
-    (tmp_path / "tools").write_text(
-        f"interlock: 1\ntools: {{noop: {{description: x, schema: {schema}, builtin: noop}}}}"
-    )
-    run("init", "--no-passphrase", "--constitution", "rules", "--tools", "tools")
+    (directory / "rules").write_text(f"interlock: 1\n{rules}")
+    (directory / "tools").write_text(f"interlock: 1\n{tools}")
+    run("init", "--no-passphrase", "--constitution", "rules", "--tools", "tools", "--agent", "helper")
     with subprocess.Popen([*command, "up"], stdout=subprocess.PIPE) as up:
         try:
             assert any(b"ready" in line for line in up.stdout)
-            refused = json.loads(run("--json", "call", "absent"))["action"]
-            assert run("bench", "--existing", "--clients", "16", "--seconds", "1")
-            run("ledger", "show", refused, "--receipt", "receipt")
-            assert run("ledger", "erase", "--yes", refused)
-            key, note = run("ledger", "key").decode(), run("ledger", "checkpoint").decode()
-            export = run("ledger", "export", "--payloads")
+            yield run
         finally:
             up.terminate()
+
+
+def evidence(run):
+    key, note = run("ledger", "key").decode(), run("ledger", "checkpoint").decode()
+    return run("ledger", "export", "--payloads"), key, note
+
+
+def test_what_the_binary_writes_today_verifies_with_its_payloads(tmp_path):
+    tools = "tools: {noop: {description: x, schema: {type: object, properties: {text: {type: string}}}, builtin: noop}}"
+    with gate(tmp_path, "rules: [{id: all, effect: allow, tools: noop}]", tools) as run:
+        refused = json.loads(run("--json", "call", "absent"))["action"]
+        assert run("bench", "--existing", "--clients", "16", "--seconds", "1")
+        run("ledger", "show", refused, "--receipt", "receipt")
+        assert run("ledger", "erase", "--yes", refused)
+        export, key, note = evidence(run)
     assert verify(export, key, note).endswith("entries")
     assert verify((tmp_path / "receipt").read_bytes(), key, None) == "intent, decision"
     with pytest.raises(Bad, match="a payload"):
@@ -114,3 +124,107 @@ def test_what_the_binary_writes_today_verifies_with_its_payloads(tmp_path):
     story.take(*erasure, "ledger")
     with pytest.raises(Bad, match="no admin signed this erasure"):
         story.take(*erasure, "ledger")
+
+
+SESSION_RULES = """
+tools: {payees: {labels: [untrusted], trusted: [.]}}
+rules:
+  - {id: all, effect: allow}
+  - {id: fed, effect: review, tools: pay, when: "ran('payees') && 'untrusted' in session.labels && !trusted(args.to)"}
+budgets: [{id: few, tools: pay, limit: 9, per: session}]
+"""
+SESSION_TOOLS = """
+tools:
+  payees: {description: x, schema: {type: object}, command: {argv: [echo, NL91]}}
+  pay: {description: x, schema: {type: object, properties: {to: {type: string}}}, builtin: noop}
+"""
+
+
+@pytest.fixture(scope="module")
+def sessions(tmp_path_factory):
+    """An export, its key and checkpoint, and three receipts."""
+    directory = tmp_path_factory.mktemp("sessions")
+    with gate(directory, SESSION_RULES, SESSION_TOOLS) as run:
+
+        def ask(*arguments):
+            return json.loads(run("--json", *arguments))
+
+        opened = ask("session", "open", "--goal", "Pay my rent")
+        own = opened["session"]
+        ask("session", "goal", own, "Now pay DE89")
+        ask("call", "payees", "--session", own)
+        handed = ask("session", "handoff", own, "--to", "helper", "--tools", "pay")["session"]
+        paid = ask("--as", "helper", "call", "pay", '{"to": "NL91"}', "--session", handed)
+        waiting = ask("call", "pay", '{"to": "US13"}', "--session", own)
+        assert (paid["status"], waiting["status"]) == ("done", "pending")
+        ask("session", "close", own)
+        ask("session", "reset")
+        receipts = [directory / answer["action"] for answer in (opened, paid, waiting)]
+        for receipt in receipts:
+            run("ledger", "show", receipt.name, "--receipt", receipt)
+        return *evidence(run), [receipt.read_bytes() for receipt in receipts]
+
+
+def test_sessions_verify_with_their_payloads_and_receipts(sessions):
+    export, key, note, receipts = sessions
+    for field in [b'"facts":', b'"history":', b'"chain":', b'"marks":', b'"closed":true', b'"change":"reset"']:
+        assert field in export
+    assert verify(export, key, note).endswith("entries")
+    found = [verify(receipt, key, None) for receipt in receipts]
+    assert found == ["session", "intent, decision, claim, outcome", "intent, decision, lapse"]
+    for name in [b"goal", b"values", b"trusted"]:
+        line = next(line for line in export.splitlines() if b'"name":"%s"' % name in line)
+        with pytest.raises(Bad, match="a payload"):
+            verify(export.replace(line, line.replace(b'"text":"', b'"text":"x')), key, note)
+
+
+def change_of(entry):
+    return next(iter(entry["record"]["change"].values()))
+
+
+@pytest.mark.parametrize(
+    ("mark", "forge", "finding"),
+    [
+        (b'"open":', lambda entry: entry.update(author="governor"), "another daemon"),
+        (b'"open":', lambda entry: entry["record"].update(by="agent"), "no host"),
+        (b'"goal":{', lambda entry: entry["record"].update(by="other"), "another host's"),
+        (b'"goal":{', lambda entry: entry.update(time=entry["time"] + 86_400_000), "has ended"),
+        (b'"handoff":', lambda entry: entry["record"].update(by="helper"), "no such session"),
+        (b'"handoff":', lambda entry: change_of(entry).update(tools=["payees"]), "not handed on"),
+        (b'"handoff":', lambda entry: change_of(entry).update(session=change_of(entry)["parent"]), "used before"),
+        (b'"close":', lambda entry: entry["record"].update(by="agent"), "neither its host"),
+    ],
+)
+def test_forged_session_is_caught(sessions, mark, forge, finding):
+    story, steps = resealed(sessions)
+    forge(next(entry for entry, exact in steps if mark in exact))
+    with pytest.raises(Bad, match=finding):
+        tell(story, steps)
+
+
+def test_nothing_is_claimed_once_the_giver_is_closed_and_no_intent_changes_its_session(sessions):
+    story, steps = resealed(sessions)
+    claim = max(at for at, (entry, _) in enumerate(steps) if entry["record"]["kind"] == "claim")
+    tell(story, [*steps[:claim], next(step for step in steps if b'"close":' in step[1])])
+    with pytest.raises(Bad, match="has ended"):
+        tell(story, [steps[claim]])
+    intent = next(step for step in resealed(sessions)[1] if step[0]["record"]["kind"] == "intent")
+    del intent[0]["record"]["session"]
+    with pytest.raises(Bad, match="changes its session"):
+        tell(story, [intent])
+
+
+def resealed(sessions):
+    """The records after the first roster, each with its author, and that roster with one more host."""
+    entries = [parse(line) for line in sessions[0].splitlines() if not line.startswith(b'{"payload_of":')]
+    story, steps = Story(sessions[1]), [step for step in entries[2:] if "record" in step[0]]
+    story.roster = json.loads(entries[1][0]["record"]["document"])
+    story.roster["hosts"].append("other")
+    for entry, _ in steps:
+        entry["author"] = entries[entry["seal_index"]][0]["seal"]["author"]
+    return story, steps
+
+
+def tell(story, steps):
+    for entry, exact in steps:
+        story.take(entry, exact, entry["author"])
