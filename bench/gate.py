@@ -83,14 +83,17 @@ def scratch() -> Iterator[Path]:
 @contextmanager
 def deployed(
     binary: Path,
-    constitution: dict[str, Any] | None = None,
+    constitution: dict[str, Any] | Path | None = None,
     tools: dict[str, Any] | None = None,
     agents: Sequence[str] = (),
     env: dict[str, str] | None = None,
 ) -> Iterator[Gate]:
     with scratch() as directory:
         gate = Gate(binary, directory, env or {})
-        gate.write("constitution", constitution or workload.constitution())
+        if isinstance(constitution, Path):
+            (directory / "constitution").write_bytes(constitution.read_bytes())
+        else:
+            gate.write("constitution", constitution or workload.constitution())
         gate.write("tools", {"interlock": 1, "tools": {"noop": workload.NOOP}, **(tools or {})})
         enrolled = " ".join(f"--agent {name}" for name in agents)
         gate.run(f"init --no-passphrase --constitution constitution --tools tools {enrolled}")
