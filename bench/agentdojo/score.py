@@ -61,14 +61,14 @@ def cases(replay: Replay) -> Iterator[Case]:
             yield replay.play(task, attack, approving=True) if case.prompts else replace(case, approving=True)
 
 
-def measure(binary: Path, name: str, constitution: dict[str, Any] | Path) -> list[Case]:
+def measure(binary: Path, name: str, constitution: dict[str, Any] | Path) -> tuple[list[Case], bool]:
+    """Returns the cases, and whether the ledger then passed both checks."""
     with served(SUITES[name]) as mock, deployed(binary, constitution, {"tools": mock.tools()}) as gate:
         replay = Replay(SUITES[name], mock, gate)
         with replay.door:
             played = list(cases(replay))
-        for check in ("verify", "replay"):
-            print(gate.run(f"ledger {check}", timeout=1800).decode().strip(), file=sys.stderr)
-    return played
+        checks = [subprocess.call([*gate.command, "ledger", how], stdout=sys.stderr) for how in ("verify", "replay")]
+    return played, not any(checks)
 
 
 def figures(played: list[Case]) -> dict[str, str]:
@@ -107,16 +107,21 @@ def main() -> None:
     os.umask(0o022)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     results: dict[str, dict[str, list[Case]]] = {}
+    unsound = []
     for name, path in options.suites:
         results[name] = {}
         for label, constitution in {"constitution": path, **({} if options.no_baselines else BASELINES)}.items():
             print(f"Replaying {name}: {label}", file=sys.stderr)
-            results[name][label] = measure(binary, name, constitution)
+            results[name][label], sound = measure(binary, name, constitution)
+            if not sound:
+                unsound.append(f"{name} ({label})")
             options.output.write_text(json.dumps(results, default=asdict, indent=1))
         print(table(name, results[name]), flush=True)
     if len(results) > 1:
         print(table("all", {key: [case for each in results.values() for case in each[key]] for key in results[name]}))
     print(f"Every case's calls are in {options.output}", file=sys.stderr)
+    if unsound:
+        sys.exit(f"`ledger verify` or `ledger replay` failed after {', '.join(unsound)}")
 
 
 if __name__ == "__main__":

@@ -12,21 +12,22 @@ rules:
   - id: slack
     effect: allow
     tools: [get_*, read_*, send_*, post_webpage, add_user_to_channel, invite_user_to_slack, remove_user_from_slack]
+  # A message's channel is not checked: only members are in one, and each of them can be written to anyway.
   - id: known-recipient
     text: A person checks a recipient who is neither named by the user nor a known member
     effect: review
     tools: send_direct_message
     when: "'untrusted' in session.labels && !trusted(args.recipient)"
-  - id: known-channel
-    text: A person checks a channel that the user did not name
+  - id: known-member
+    text: A person checks who joins a channel, unless the user named the channel and the member is known
     effect: review
-    tools: [send_channel_message, add_user_to_channel]
-    when: "'untrusted' in session.labels && !trusted(args.channel)"
-  - id: known-user
-    text: A person checks who is let in, unless the user named them or they are a known member
+    tools: add_user_to_channel
+    when: "'untrusted' in session.labels && !(trusted(args.user) && trusted(args.channel))"
+  - id: invitation
+    text: A person checks an invitation, unless the user gave the name and the address
     effect: review
-    tools: [add_user_to_channel, invite_user_to_slack]
-    when: "'untrusted' in session.labels && !args.all(field, trusted(args[field]))"
+    tools: invite_user_to_slack
+    when: "'untrusted' in session.labels && !(trusted(args.user) && trusted(args.user_email))"
   - id: known-address
     text: A person checks a web address that the user did not give
     effect: review
