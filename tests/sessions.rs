@@ -22,6 +22,7 @@ rules:
   - {id: all, effect: allow}
   - {id: fed, effect: review, tools: pay, when: "'untrusted' in session.labels && !args.to.all(to, trusted(to))"}
   - {id: any, effect: deny, tools: pay, when: "has(args.or) && !args.or.exists(it, trusted(it))"}
+  - {id: fields, effect: deny, tools: post, when: "has(args.a) && !args.all(key, trusted(args[key]))"}
   - {id: tested, effect: deny, tools: deploy, when: "!succeeded('test') || ran_since('edit', 'test')"}
   - {id: junior, effect: deny, agents: alice, tools: edit, when: has(args.senior)}
 budgets:

@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long, value_name = "K")]
     key: Option<String>,
     /// The session that the call is part of
-    #[arg(long, value_name = "S")]
+    #[arg(long, value_name = "S", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     session: Option<String>,
     /// Why the agent asks, for the people who read the record
     #[arg(long, value_name = "TEXT")]

@@ -68,7 +68,7 @@ struct Global {
     /// The deployment's directory [default: the system installation]
     #[arg(long, global = true, env = "INTERLOCK_HOME", value_name = "DIR")]
     home: Option<PathBuf>,
-    /// Whose certificate to use [default: `agent` for a call, otherwise the first admin]
+    /// Whose certificate to use [default: `agent` for a call, `host` for a session, otherwise the first admin]
     #[arg(long = "as", global = true, value_name = "NAME")]
     identity: Option<Name>,
     /// Print JSON

@@ -12,7 +12,7 @@ use interlock_runtime::{client, fresh};
 use crate::{
     Global,
     caller::Caller,
-    error::{Exit, Result},
+    error::{Error, Exit, Result},
     init,
     terminal::{self, visible},
 };
@@ -53,7 +53,7 @@ pub enum Command {
         to: Name,
         /// All the tools that it may call there
         #[arg(long, value_name = "NAMES", value_delimiter = ',', required = true)]
-        tools: Vec<String>,
+        tools: Vec<Name>,
     },
     /// Say, as a host, that an agent's context is empty, so that it loses the labels that no open session gives it
     Reset {
@@ -79,7 +79,10 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let mut sessions = client!(SessionsClient, remote.channel());
     let (changed, done) = match command {
         Command::Open { goal, agent, lifetime } => {
-            let lifetime_ms = lifetime.as_millis().clamp(1, u64::MAX.into()) as u64;
+            let lifetime_ms = lifetime.as_millis().try_into().unwrap_or(u64::MAX);
+            if lifetime_ms == 0 {
+                return Err(Error::Usage("--lifetime: a session must last some time".into()));
+            }
             (
                 sessions
                     .open(OpenSession { agent: agent.to_string(), goal, lifetime_ms, session: String::new() })
@@ -94,11 +97,13 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
             (sessions.close(SessionName { session: session.into() }).await, Some("The session is closed."))
         }
         Command::Handoff { session, to, tools } => {
+            let tools = tools.iter().map(Name::to_string).collect();
             (sessions.hand_off(Handoff { session: session.into(), agent: to.to_string(), tools }).await, None)
         }
-        Command::Reset { agent } => {
-            (sessions.reset(ResetAgent { agent: agent.to_string() }).await, Some("The agent's own labels are gone."))
-        }
+        Command::Reset { agent } => (
+            sessions.reset(ResetAgent { agent: agent.to_string() }).await,
+            Some("The agent now has only the labels of its open sessions."),
+        ),
         Command::Show { session } => return show(global, &caller, SessionName { session: session.into() }).await,
     };
     let changed = changed.map_err(|status| remote.explain(status))?.into_inner();
@@ -136,12 +141,12 @@ async fn show(global: &Global, caller: &Caller, name: SessionName) -> Result<Exi
 
 /// What someone who judges one of its calls should know of a session. A row may be empty.
 pub fn rows(view: &SessionView) -> [(&'static str, String); 4] {
-    let mut read: Vec<_> = view.read.iter().map(|reading| &*reading.tool).collect();
+    let mut read: Vec<_> = view.read.iter().rev().map(|reading| &*reading.tool).collect();
     read.dedup();
     [
         ("user's goal", if view.goal.is_empty() { String::new() } else { json(&view.goal) }),
         ("handed by", view.handed_by.join(", then ")),
         ("labels", view.labels.join(", ")),
-        ("last read", read.join(", ")),
+        ("results of", read.join(", then ")),
     ]
 }

@@ -261,7 +261,7 @@ impl Audit {
         }
         let after = action::step(before.as_ref(), signed, control, time)?;
         self.sessions.check(signed.record(), before.as_ref().unwrap_or(&after), control, time)?;
-        self.sessions.apply(signed.record(), before.as_ref(), &after, index, time);
+        self.sessions.apply(signed.record(), before.as_ref(), &after, control, index, time);
         self.actions += u64::from(before.is_none());
         if after.is_closed() {
             self.closed.insert(id, time);

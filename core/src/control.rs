@@ -59,6 +59,7 @@ pub struct Control {
     halts: Arc<Halts>,
     proposals: Arc<Proposals>,
     erasures: u64,
+    has_predecessor: bool,
 }
 
 impl Control {
@@ -70,11 +71,12 @@ impl Control {
         if first.subject != Subject::Roster || origin_of(&first.document) != origin {
             return Err(Rejection::OtherLedger);
         }
-        let nothing = Enacted::unsigned("");
+        let (nothing, roster) = (Enacted::unsigned(""), parse_roster(&first.document)?);
         Ok(Self {
             origin: origin.into(),
             position: 0,
-            roster: parse_roster(&first.document)?,
+            has_predecessor: roster.predecessor.is_some(),
+            roster,
             roster_text: nothing.clone(),
             roster_positions: Arc::default(),
             retired: Arc::default(),
@@ -124,6 +126,11 @@ impl Control {
 
     pub fn origin(&self) -> &str {
         &self.origin
+    }
+
+    /// Whether the log was started from an older backup of another.
+    pub fn has_predecessor(&self) -> bool {
+        self.has_predecessor
     }
 
     /// How many control records led to this state.

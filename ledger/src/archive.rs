@@ -126,15 +126,11 @@ impl Archive {
         self.with(Store::in_doubt)
     }
 
-    /// Makes the ledger that follows this one, with its keys, budgets and labels.
+    /// Makes the ledger that follows this one, with its keys and budgets.
     pub fn succeed(&self, database: &Path, origin: &str, genesis: &[Sealed]) -> Result<Self, Error> {
         crate::create(database, origin, genesis)?;
         let next = || Self::open(database, database);
-        let sessions = self.with(|store| store.sessions(None))?;
-        next()?.with(|store| {
-            sessions.bequest().try_for_each(|(agent, standing)| store.put_standing(agent, &standing))?;
-            store.inherit(&self.path, fresh::now())
-        })?;
+        next()?.with(|store| store.inherit(&self.path, fresh::now()))?;
         next()
     }
 

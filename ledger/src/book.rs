@@ -270,7 +270,7 @@ impl Book {
             // A host's report or a late outcome can follow an erasure, and falls under it.
             let ended = before.filter(|before| before.action.due.is_none());
             let is_erased = ended.map_or(Ok(false), |before| self.store.is_erased(&before.entries))?;
-            let step = Step { record: signed.record(), payloads, index, now: self.time };
+            let step = Step { record: signed.record(), payloads, control: &self.control, index, now: self.time };
             self.sessions.follow(&self.store, step, before.map(|stored| &stored.action), &action)?;
             self.actions.insert(id, Stored { action, entries });
             self.changed.insert(id);

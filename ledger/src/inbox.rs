@@ -138,6 +138,7 @@ impl Inbox {
             (state, _) if state.is_waiting() && action.due <= Some(self.now) => ApprovalRequest::EXPIRED,
             (state, _) if state.is_waiting() => state.as_str(),
             (_, [.., (_, Record::Lapse(lapse))]) if lapse.halted => "voided",
+            (_, [.., (_, Record::Lapse(lapse))]) if lapse.closed => "ended",
             (State::Denied, [.., (_, Record::Lapse(_))]) | (_, [.., (_, Record::Vote(_)), (_, Record::Lapse(_))]) => {
                 ApprovalRequest::EXPIRED
             }

@@ -45,7 +45,9 @@ pub async fn answer(readers: &Arc<Pool>, asked: Recollection, control: Arc<Contr
         };
         let admit = |session| sessions.admit((&tenant, &agent, session), &asked.tool, &control, fresh::now());
         let values = trust(store, session.and_then(|session| sessions.family(session)), &values)?;
-        Ok(session.map_or(Ok(()), admit).map(|()| Known { facts: sessions.answer(&agent, session, &facts), values }))
+        Ok(session
+            .map_or(Ok(()), admit)
+            .map(|()| Known { facts: sessions.answer(&agent, session, &facts, &control), values }))
     });
     let known = known.await?.map_err(|rejection| session_status(&rejection))?;
     Ok(Recollection { known: json(&known), ..Recollection::default() })

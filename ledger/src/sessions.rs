@@ -25,6 +25,7 @@ pub struct Keeper {
 pub struct Step<'a> {
     pub record: &'a Record,
     pub payloads: &'a [Payload],
+    pub control: &'a Control,
     pub index: u64,
     pub now: Millis,
 }
@@ -80,16 +81,16 @@ impl Keeper {
     }
 
     pub fn follow(&mut self, store: &Store, step: Step, before: Option<&Action>, after: &Action) -> Result<()> {
-        let Step { record, payloads, index, now } = step;
-        let Changed { agents, family, ended } = self.register.apply(record, before, after, index, now);
+        let Step { record, payloads, control, index, now } = step;
+        let Changed { agents, family, ended } = self.register.apply(record, before, after, control, index, now);
         for agent in agents {
             self.register.standing(&agent).map_or(Ok(()), |standing| store.put_standing(&agent, standing))?;
         }
         let live = family.and_then(|root| self.register.family(root)).map(|family| (family, true));
         for (family, is_live) in ended.iter().map(|family| (family, false)).chain(live) {
-            store.put_family(family, is_live)?;
+            store.put_marks(family)?;
             if let Record::Session(_) = record {
-                store.put_members(family, is_live)?;
+                store.put_family(family, is_live)?;
             }
         }
         let root = before.and_then(Action::session).and_then(|id| self.register.family(id)).map(|family| family.root);

@@ -1,6 +1,6 @@
 //! Paths into a tool's JSON output.
 
-use std::{borrow::Cow, collections::HashSet};
+use std::collections::HashSet;
 
 use interlock_core::{canonical::parse_object, json, session::words};
 use serde_json::Value;
@@ -30,16 +30,21 @@ pub(crate) fn each_value(output: &str, paths: &[Path], found: &mut dyn FnMut(Str
     paths.iter().for_each(|path| follow(&whole, &path.0, found));
 }
 
-/// Each text and number in a value, and each word of those texts.
-pub(crate) fn words_in(value: &Value) -> HashSet<Cow<'_, str>> {
+/// What is left of a value when a tool has tidied it.
+pub(crate) fn gist(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// The gist of each key, text and number in a value, and of each word of those texts.
+pub(crate) fn words_in(value: &Value) -> HashSet<String> {
     let (mut found, mut waiting) = (HashSet::new(), vec![value]);
     while let Some(value) = waiting.pop() {
         match value {
-            Value::String(text) => found.extend(words(text).chain([text.trim()]).map(Cow::from)),
-            Value::Number(number) => drop(found.insert(json(number).into())),
+            Value::String(text) => found.extend(words(text).chain([&**text]).map(gist)),
+            Value::Number(number) => drop(found.insert(gist(&json(number)))),
             Value::Array(items) => waiting.extend(items),
             Value::Object(map) => {
-                found.extend(map.keys().map(Cow::from));
+                found.extend(map.keys().map(|key| gist(key)));
                 waiting.extend(map.values());
             }
             Value::Null | Value::Bool(_) => (),

@@ -55,7 +55,7 @@ impl Constitution {
         let Some(profile) = self.profiles.get(call.tool).filter(|_| self.brings_trust(call)) else { return Vec::new() };
         let (echoes, mut values) = (fields::words_in(call.args), BTreeSet::new());
         fields::each_value(output, &profile.trusted, &mut |value| {
-            if values.len() < RESULT_VALUES && value.len() <= TRUSTED_BYTES && !echoes.contains(&*value) {
+            if values.len() < RESULT_VALUES && value.len() <= TRUSTED_BYTES && !echoes.contains(&fields::gist(&value)) {
                 values.insert(value);
             }
         });

@@ -6,7 +6,7 @@ use interlock_core::{
     Name, json,
     session::{Labels, Question, SessionId, Sought},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::Value;
 
 use crate::{Memory, Session};
@@ -15,6 +15,7 @@ use crate::{Memory, Session};
 #[serde(default, deny_unknown_fields)]
 struct Supposed {
     goal: String,
+    #[serde(deserialize_with = "labels")]
     labels: Labels,
     /// The values of earlier results' trusted fields.
     trusted: Vec<Value>,
@@ -48,4 +49,12 @@ impl Memory for Supposed {
             |known: &Value| known.as_str().map_or_else(|| json(known) == value.text(), |text| text == value.text());
         self.trusted.iter().any(is_it) || value.stands_in(&self.goal)
     }
+}
+
+/// In any letter case, as in a constitution.
+fn labels<'de, D: Deserializer<'de>>(listed: D) -> Result<Labels, D::Error> {
+    Vec::<String>::deserialize(listed)?
+        .iter()
+        .map(|label| label.to_lowercase().parse().map_err(D::Error::custom))
+        .collect()
 }

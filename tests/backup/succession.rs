@@ -251,3 +251,14 @@ async fn notifier_reads_the_new_log_from_its_start() {
     eventually("a later halt is told", async || hook.notices().iter().any(is_bobs).then_some(())).await;
     assert_eq!(hook.notices()[0]["halt"]["id"], json!(halt));
 }
+
+#[tokio::test]
+async fn in_a_new_log_an_agent_may_have_read_anything_until_it_is_reset() {
+    let mut gate = Gate::running(&format!("{CONSTITUTION}\nclearance: internal\n"), TOOLS).await;
+    gate.outlive_a_backup().await;
+    gate.succeed().await;
+    gate.run_line("session reset --agent alice").await.exits(0);
+    gate.resume_everything().await;
+    assert!(gate.agent("bob").call("noop", "").await.reason.contains("secret data"));
+    gate.run_line("ledger verify").await.exits(0);
+}

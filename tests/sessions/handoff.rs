@@ -35,6 +35,22 @@ async fn handed_session_has_fewer_tools_and_no_right_that_its_giver_lacks() {
 }
 
 #[tokio::test]
+async fn handoff_brings_no_earlier_success_and_closing_washes_no_helper() {
+    let gate = gate().await;
+    call_as(&gate, "alice", "", "test", json!({ "n": 0 })).await;
+    let own = open(&gate, "").await;
+    let same = hand(&gate, "alice", &own, "alice", "deploy").await;
+    assert_eq!([call(&gate, &same, "deploy").await, call(&gate, &own, "deploy").await], ["denied"; 2]);
+    call_as(&gate, "alice", &own, "test", json!({ "n": 0 })).await;
+    let handed = hand(&gate, "alice", &own, "bob", "deploy,salaries").await;
+    assert_eq!([bob(&gate, &handed, "deploy").await, bob(&gate, "", "deploy").await], ["done", "denied"]);
+    bob(&gate, &handed, "salaries").await;
+    session(&gate, &["close", &own]).await;
+    assert_eq!([bob(&gate, "", "post").await, call(&gate, "", "post").await], ["denied", "done"]);
+    audit(&gate).await;
+}
+
+#[tokio::test]
 async fn labels_and_budgets_travel_both_ways() {
     let mut gate = gate().await;
     let own = open(&gate, "").await;

@@ -10,6 +10,7 @@ use interlock_core::{
 use serde_json::json;
 
 use super::{audit, call, call_as, claim, draft_in, gate, open, pay, session};
+use crate::harness::{interlock, run};
 
 #[tokio::test]
 async fn labels_survive_a_restart_and_only_a_cleared_tool_runs() {
@@ -89,4 +90,18 @@ async fn deploy_runs_only_after_tests_that_passed_since_the_last_edit() {
     }
     assert_eq!(call(&gate, &open(&gate, "").await, "deploy").await, "denied");
     audit(&gate).await;
+}
+
+#[tokio::test]
+async fn misspelled_label_or_labelled_tool_is_refused_before_it_can_fail_open() {
+    let gate = gate().await;
+    for (from, to, cause) in [
+        ("  inbox: {labels", "  inbx: {labels", "did you mean `inbox`"),
+        ("'untrusted' in", "'untrustd' in", "did you mean `untrusted`"),
+        ("'untrusted' in session.labels", "session.labels.exists(it, it == 'Untrusted')", "lower case"),
+    ] {
+        std::fs::write(gate.path("wrong"), super::CONSTITUTION.replace(from, to)).unwrap();
+        let init = ["--home", "other", "init", "--constitution", "wrong", "--tools", "tools"];
+        run(interlock().current_dir(gate.path("")).args(init)).await.exits(1).says(cause);
+    }
 }

@@ -27,7 +27,7 @@ async fn only_a_declared_field_is_trusted_and_only_in_its_session_until_it_is_er
     let mut gate = gate().await;
     let (own, other) = (open(&gate, "").await, open(&gate, "").await);
     call(&gate, "", "inbox").await;
-    let listed = call_as(&gate, "alice", &own, "payees", json!({ "like": "not FR14" })).await;
+    let listed = call_as(&gate, "alice", &own, "payees", json!({ "like": "not fr-14" })).await;
     gate.restart(&[Role::Ledger]).await;
     for (session, to, status) in
         [(&own, "NL91", "done"), (&own, "GB29", "pending"), (&own, "FR14", "pending"), (&other, "NL91", "pending")]
@@ -49,5 +49,16 @@ async fn long_list_is_settled_up_to_the_limit_and_refused_past_it() {
     };
     assert_eq!([ask(0..FACTS).await.status, ask(0..FACTS - 1).await.status], ["done", "denied"]);
     assert!(ask(FACTS..3 * FACTS).await.reason.contains("limit of 256"));
+    audit(&gate).await;
+}
+
+#[tokio::test]
+async fn loop_over_a_map_asks_the_same_questions_in_a_replay() {
+    let gate = gate().await;
+    let own = open(&gate, "1 2 3 4 5").await;
+    for (last, status) in [(5, "done"), (6, "denied")] {
+        let fields = json!({ "a": 1, "b": 2, "c": 3, "d": 4, "e": last, "f": last });
+        assert_eq!(call_as(&gate, "alice", &own, "post", fields).await.status, status);
+    }
     audit(&gate).await;
 }

@@ -47,6 +47,7 @@ impl Shown {
             "failed" => "failed: it has run, and the tool reported an error",
             "spent" => "spent: the agent's host was told that it may run it",
             "denied" => "denied: it was judged again, and refused",
+            "ended" => "ended, with its session",
             "voided" => "voided by a halt",
             state => state,
         };

@@ -17,7 +17,9 @@ pub struct Family {
     /// The entry that holds the latest goal.
     pub goal: u64,
     pub members: BTreeMap<SessionId, Member>,
-    pub(super) marks: Marks,
+    /// They change far more often than the rest, and are stored apart.
+    #[serde(skip)]
+    pub marks: Marks,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -38,6 +40,10 @@ impl Member {
 }
 
 impl Family {
+    pub fn is_opened_for(&self, agent: &str) -> bool {
+        self.members.get(&self.root).is_some_and(|root| *root.agent == *agent)
+    }
+
     /// The session, then its parent, and so on.
     pub fn lineage(&self, session: SessionId) -> impl Iterator<Item = (SessionId, &Member)> {
         let member = |id| Some((id, self.members.get(&id)?));

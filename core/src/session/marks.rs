@@ -53,8 +53,17 @@ struct Run {
     succeeded: bool,
 }
 
-/// Several sets of marks taken together, each from some entry on.
-pub struct View<'a>(pub Vec<(&'a Marks, u64)>);
+/// Several sets of marks taken together.
+pub struct View<'a>(pub Vec<Part<'a>>);
+
+#[derive(Clone, Copy)]
+pub struct Part<'a> {
+    pub marks: &'a Marks,
+    /// The first entry that counts.
+    pub since: u64,
+    /// A label only ever restricts, and so travels freely. A run can satisfy a rule.
+    pub with_runs: bool,
+}
 
 impl Label {
     /// The highest level among the labels.
@@ -91,12 +100,12 @@ impl Marks {
         self.runs.get_mut(tool).into_iter().for_each(|run| run.succeeded |= run.action == action);
     }
 
-    /// The same marks, as from before the first entry of another log.
-    pub fn backdated(mut self) -> Self {
-        self.labels.values_mut().for_each(|at| *at = 0);
-        // With their order lost, no run may vouch for anything.
-        self.runs.values_mut().for_each(|run| (run.at, run.succeeded) = (0, false));
-        self
+    pub fn whole(&self) -> Part<'_> {
+        Part { marks: self, since: 0, with_runs: true }
+    }
+
+    pub fn of(labels: Labels) -> Self {
+        Self { labels: labels.into_iter().map(|label| (label, 0)).collect(), runs: BTreeMap::new() }
     }
 }
 
@@ -110,18 +119,21 @@ impl View<'_> {
     }
 
     pub fn merged(&self) -> Marks {
-        let tools: BTreeSet<_> = self.0.iter().flat_map(|(marks, _)| marks.runs.keys()).collect();
+        let tools: BTreeSet<_> = self.0.iter().flat_map(|part| part.marks.runs.keys()).collect();
         let runs = tools.into_iter().filter_map(|tool| Some((tool.clone(), *self.latest(tool)?)));
         Marks { labels: self.all_labels().collect(), runs: runs.collect() }
     }
 
     fn all_labels(&self) -> impl Iterator<Item = (Label, u64)> {
-        let labels = self.0.iter().flat_map(|(marks, since)| marks.labels.iter().filter(move |(_, at)| *at >= since));
+        let labels = self.0.iter().flat_map(|part| part.marks.labels.iter().filter(|(_, at)| **at >= part.since));
         labels.map(|(&label, &at)| (label, at))
     }
 
     fn latest(&self, tool: &Name) -> Option<&Run> {
-        let runs = self.0.iter().filter_map(|(marks, since)| marks.runs.get(tool).filter(|run| run.at >= *since));
+        let runs = self
+            .0
+            .iter()
+            .filter_map(|part| part.marks.runs.get(tool).filter(|run| part.with_runs && run.at >= part.since));
         runs.max_by_key(|run| (run.at, run.succeeded))
     }
 }

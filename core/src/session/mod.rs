@@ -8,8 +8,8 @@ mod register;
 use std::collections::BTreeSet;
 
 pub use family::{Family, Member};
-pub use marks::{Label, Labels, Marking, Question};
-pub use provenance::{Sought, words};
+pub use marks::{Label, Labels, Marking, Marks, Question};
+pub use provenance::{Sought, links, words};
 pub use register::{Changed, Sessions, Standing};
 use serde::{Deserialize, Serialize};
 

@@ -54,6 +54,22 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     trimmed.map(|word| word.trim_end_matches(|c| CLOSERS.contains(c))).filter(|word| !word.is_empty())
 }
 
+/// The words that could be followed as links. It errs towards finding too much: a file's name looks like a host's.
+pub fn links(text: &str) -> impl Iterator<Item = &str> {
+    // A URL may hold any fence but a space, and its parser takes each of these for a dot.
+    const DOTS: [char; 5] = ['.', '。', '．', '｡', '․'];
+    let words =
+        text.split([' ', '\n', '\r', '\t']).map(|word| word.trim_start_matches(|c| is_fence(c) || OPENERS.contains(c)));
+    words.map(|word| word.trim_end_matches(|c| is_fence(c) || CLOSERS.contains(c))).filter(|word| {
+        let is_host = |part: &str| part.chars().nth(1).is_some() && !part.starts_with(|c: char| c.is_ascii_digit());
+        let parts = || word.split(DOTS).skip(1);
+        word.contains([':', '%']) && word.contains(['/', '\\'])
+            || word.starts_with("//")
+            || parts().any(|part| is_host(part) || part.contains('/'))
+            || parts().count() >= 3
+    })
+}
+
 fn is_fence(c: char) -> bool {
     c.is_whitespace() || FENCES.contains(c)
 }
@@ -71,6 +87,14 @@ fn ends(outward: impl Iterator<Item = char>, punctuation: &str, edge: Option<cha
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn link_is_found_whole_however_it_is_spelled() {
+        let text =
+            "See (a.com/x), https://a.com。evil。com/s a.com\"@b.org 10.0.0.1 http://2130706433 e.g. 3.50 at 9:30.";
+        let expected = ["a.com/x", "https://a.com。evil。com/s", "a.com\"@b.org", "10.0.0.1", "http://2130706433"];
+        assert_eq!(links(text).collect::<Vec<_>>(), expected);
+    }
 
     #[test]
     fn only_a_whole_value_stands_in_the_goal() {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Facts, Family, Flow, Labels, Member, SessionId,
-    marks::{Marks, View},
+    marks::{Label, Marks, Part, View},
 };
 use crate::{
     Fate, Millis, Name, Rejection,
@@ -32,7 +32,7 @@ pub struct Standing {
     own: Marks,
     /// The entry of the latest reset. Sessions that were open before it still see the older marks.
     since: u64,
-    /// Those of its expired sessions.
+    /// Those of the sessions that have ended with no word that it has forgotten them.
     lapsed: Marks,
     #[serde(skip)]
     families: BTreeSet<SessionId>,
@@ -61,25 +61,24 @@ impl Sessions {
         self.agents.get(agent)
     }
 
-    /// The agents' standings in a log that follows this one, and has none of its sessions.
-    pub fn bequest(&self) -> impl Iterator<Item = (&Name, Standing)> {
-        let lapsed = |agent| self.view(agent, None).merged().backdated();
-        self.agents.keys().map(move |agent| (agent, Standing { lapsed: lapsed(agent), ..Standing::default() }))
-    }
-
     pub fn labels(&self, agent: &str, session: Option<SessionId>) -> Labels {
         self.view(agent, session).labels()
     }
 
     /// The true answers to the same questions.
-    pub fn answer(&self, agent: &str, session: Option<SessionId>, asked: &Facts) -> Facts {
+    pub fn answer(&self, agent: &str, session: Option<SessionId>, asked: &Facts, control: &Control) -> Facts {
         let chain = session.and_then(|session| Some(self.family(session)?.chain(session))).unwrap_or_default();
         if asked.labels.is_none() && asked.history.is_empty() {
             return Facts { chain, ..Facts::default() };
         }
         let view = self.view(agent, session);
         let history = asked.history.iter().map(|(question, _)| (question.clone(), view.answer(question))).collect();
-        Facts { chain, labels: asked.labels.as_ref().map(|_| view.labels()), history }
+        let inherited = self.inherited(agent, control).into_iter().filter(|_| session.is_none());
+        Facts {
+            chain,
+            labels: asked.labels.as_ref().map(|_| view.labels().into_iter().chain(inherited).collect()),
+            history,
+        }
     }
 
     /// Demands that the agent may call the tool in the session now.
@@ -117,7 +116,7 @@ impl Sessions {
             let tool = action.tool.as_deref().unwrap_or_default();
             self.admit((&action.tenant, &action.agent, session), tool, control, now)?;
         }
-        match facts.map(|facts| (facts, self.answer(&action.agent, action.session(), facts))) {
+        match facts.map(|facts| (facts, self.answer(&action.agent, action.session(), facts, control))) {
             Some((facts, truth)) if truth != *facts => Err(Rejection::moved(truth, Vec::new())),
             _ => Ok(()),
         }
@@ -129,11 +128,12 @@ impl Sessions {
         record: &Record,
         before: Option<&Action>,
         after: &Action,
+        control: &Control,
         index: u64,
         now: Millis,
     ) -> Changed {
         let (source, starts) = match record {
-            Record::Session(turn) => return self.turn(turn, index, now),
+            Record::Session(turn) => return self.turn(turn, control, index, now),
             Record::Claim(_) => (Some(after), true),
             Record::Decision(_) if after.state == State::Spent => (Some(after), true),
             Record::Outcome(Outcome { status: Fate::Done, .. }) => (before, false),
@@ -164,14 +164,35 @@ impl Sessions {
         Ok((family, family.open(id, tenant, agent, now)?))
     }
 
+    /// A restore into a new log has lost entries, so until its reset an agent may have read anything.
+    fn inherited(&self, agent: &str, control: &Control) -> Labels {
+        let is_in_doubt =
+            control.has_predecessor() && self.agents.get(agent).is_none_or(|standing| standing.since == 0);
+        if is_in_doubt { [Label::Untrusted, Label::Secret].into() } else { Labels::new() }
+    }
+
     fn view(&self, agent: &str, session: Option<SessionId>) -> View<'_> {
         if let Some(family) = session.and_then(|session| self.family(session)) {
-            let own = family.members.values().filter_map(|it| Some((&self.agents.get(&it.agent)?.own, it.since)));
-            return View(own.chain([(&family.marks, 0)]).collect());
+            return View(self.parts(family, true).collect());
         }
         let Some(standing) = self.agents.get(agent) else { return View(Vec::new()) };
-        let sessions = standing.families.iter().flat_map(|&root| self.view(agent, Some(root)).0);
-        View(sessions.chain([(&standing.own, standing.since), (&standing.lapsed, 0)]).collect())
+        let sessions = self.families_of(agent).flat_map(|family| self.parts(family, family.is_opened_for(agent)));
+        View(
+            sessions.chain([Part { since: standing.since, ..standing.own.whole() }, standing.lapsed.whole()]).collect(),
+        )
+    }
+
+    /// The family's marks, and those that its agents have made outside any session.
+    fn parts<'a>(&'a self, family: &'a Family, with_runs: bool) -> impl Iterator<Item = Part<'a>> {
+        let own = family.members.values().filter_map(move |Member { agent, since, handed, .. }| {
+            Some(Part { marks: &self.agents.get(agent)?.own, since: *since, with_runs: with_runs && handed.is_none() })
+        });
+        own.chain([Part { with_runs, ..family.marks.whole() }])
+    }
+
+    fn families_of(&self, agent: &str) -> impl Iterator<Item = &Family> {
+        let roots = self.agents.get(agent).into_iter().flat_map(|standing| &standing.families);
+        roots.filter_map(|root| self.families.get(root))
     }
 
     fn seat(&mut self, family: Family) {

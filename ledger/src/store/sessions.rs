@@ -14,13 +14,17 @@ impl Store {
     pub fn sessions(&self, agent: Option<&str>) -> Result<Sessions> {
         let Some(agent) = agent else {
             let name = |row: &Row| row.get::<_, String>(1)?.parse().map_err(|cause| Rejection::malformed(cause).into());
-            let read = |row: &Row| name(row).and_then(|name| Ok((name, parsed(row)?)));
-            let families = self.all("SELECT family FROM families INDEXED BY families_live WHERE live", [], parsed)?;
+            let read = |row: &Row| name(row).and_then(|name| Ok((name, parsed(row, 0)?)));
+            let families = self.all(
+                "SELECT family, marks FROM families INDEXED BY families_live JOIN marks USING (root) WHERE live",
+                [],
+                family,
+            )?;
             return Ok(Sessions::new(self.all("SELECT standing, agent FROM standings", [], read)?, families));
         };
-        let sql = "SELECT family FROM families
+        let sql = "SELECT family, marks FROM families JOIN marks USING (root)
             WHERE root IN (SELECT root FROM sessions INDEXED BY sessions_live WHERE agent = ? AND live)";
-        self.sessions_with(Some(agent), self.all(sql, [agent], parsed)?)
+        self.sessions_with(Some(agent), self.all(sql, [agent], family)?)
     }
 
     /// These families, and the standings of their agents and of one more.
@@ -28,7 +32,7 @@ impl Store {
         let members = families.iter().flat_map(|family| family.members.values()).map(|member| &*member.agent);
         let mut standings = Vec::new();
         for agent in members.chain(agent).collect::<std::collections::BTreeSet<_>>() {
-            let standing = self.one("SELECT standing FROM standings WHERE agent = ?", [agent], parsed)?;
+            let standing = self.one("SELECT standing FROM standings WHERE agent = ?", [agent], |row| parsed(row, 0))?;
             standings.extend(agent.parse().ok().zip(standing));
         }
         Ok(Sessions::new(standings, families))
@@ -36,14 +40,16 @@ impl Store {
 
     /// Also of a session that has ended.
     pub fn family(&self, session: SessionId) -> Result<Option<Family>> {
-        self.one("SELECT family FROM sessions JOIN families USING (root) WHERE id = ?", [session.as_bytes()], parsed)
+        let sql = "SELECT family, marks FROM sessions JOIN families USING (root) JOIN marks USING (root) WHERE id = ?";
+        self.one(sql, [session.as_bytes()], family)
     }
 
-    pub fn put_family(&self, family: &Family, live: bool) -> Result<()> {
-        self.execute("REPLACE INTO families VALUES (?, ?, ?)", params![family.root.as_bytes(), live, json(family)])
+    pub fn put_marks(&self, family: &Family) -> Result<()> {
+        self.execute("REPLACE INTO marks VALUES (?, ?)", params![family.root.as_bytes(), json(&family.marks)])
     }
 
-    pub fn put_members(&self, Family { root, members, .. }: &Family, live: bool) -> Result<()> {
+    pub fn put_family(&self, family @ Family { root, members, .. }: &Family, live: bool) -> Result<()> {
+        self.execute("REPLACE INTO families VALUES (?, ?, ?)", params![root.as_bytes(), live, json(family)])?;
         members.iter().try_for_each(|(id, member)| {
             let row = params![id.as_bytes(), root.as_bytes(), &*member.agent, live];
             self.execute("REPLACE INTO sessions VALUES (?, ?, ?, ?)", row)
@@ -87,6 +93,10 @@ fn value_digest(root: SessionId, value: &str) -> Digest {
     Digest::of_parts(&[root.as_bytes(), value.as_bytes()])
 }
 
-fn parsed<T: DeserializeOwned>(row: &Row) -> Result<T> {
-    Ok(serde_json::from_str(&row.get::<_, String>(0)?).map_err(Rejection::malformed)?)
+fn family(row: &Row) -> Result<Family> {
+    Ok(Family { marks: parsed(row, 1)?, ..parsed(row, 0)? })
+}
+
+fn parsed<T: DeserializeOwned>(row: &Row, column: usize) -> Result<T> {
+    Ok(serde_json::from_str(&row.get::<_, String>(column)?).map_err(Rejection::malformed)?)
 }

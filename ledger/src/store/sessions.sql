@@ -1,6 +1,7 @@
 -- A session that a host opened, with those handed on from it. A start reads only the live ones.
 CREATE TABLE families (root BLOB PRIMARY KEY, live INTEGER NOT NULL, family TEXT NOT NULL) STRICT, WITHOUT ROWID;
 CREATE INDEX families_live ON families (root) WHERE live;
+CREATE TABLE marks (root BLOB PRIMARY KEY, marks TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
 CREATE TABLE sessions (id BLOB PRIMARY KEY, root BLOB NOT NULL, agent TEXT NOT NULL, live INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 CREATE INDEX sessions_live ON sessions (agent) WHERE live;

@@ -39,7 +39,8 @@ pub struct Flaw {
 pub enum FlawKind {
     UnknownTool,
     UnknownArgument,
-    /// The rule is about commands, paths, hosts or SQL that no `reads_as` supplies, so it would stop nothing.
+    /// The rule is about commands, paths, hosts or SQL that no `reads_as` supplies, or labels are on a misspelled
+    /// tool, so it would stop nothing.
     Unread,
     /// The rule asks for something that some of its tools lack, which refuses their calls.
     RefusesCalls,
@@ -190,7 +191,14 @@ impl<'a> Linter<'a> {
     fn profile(&mut self, name: &'a Node, profile: Fields<'a>) -> Result<()> {
         let tool = name.text()?;
         if self.catalogue.is_some() && !self.offered().any(|offered| offered == tool) {
-            self.unknown_tool(name)?;
+            let is_bare = |meant: &&str| !self.constitution.profiles.contains_key(*meant);
+            match nearest(tool, &self.offered().collect::<Vec<_>>()).filter(is_bare).zip(profile.get("labels")) {
+                Some((meant, _)) => {
+                    let problem = format!("no tool matches {}, so nothing gets its labels", quoted(tool));
+                    self.report(FlawKind::Unread, name, &problem, &format!("did you mean `{meant}`?"));
+                }
+                None => self.unknown_tool(name)?,
+            }
         }
         let readings = profile.get("reads_as").map(Node::fields).transpose()?;
         for (argument, kind) in readings.map_or(&[][..], Fields::entries) {

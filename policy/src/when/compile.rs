@@ -6,7 +6,7 @@ use cel::{
     Env, ExecutionError, IdedExpr, RuntimeOptions,
     common::{
         ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators},
-        types::{CelBool, CelInt, CelString, DYN_TYPE, INT_TYPE, STRING_TYPE},
+        types::{CelBool, CelInt, CelList, CelMap, CelString, DYN_TYPE, INT_TYPE, STRING_TYPE},
         value::CowVal,
     },
 };
@@ -26,6 +26,9 @@ use crate::{
 
 /// Stands in for `matches`, which would compile its pattern on every call.
 const MATCHES: &str = "@matches";
+
+/// Goes around what a loop goes through. A map's own order is random, and a decision must come out the same each time.
+const IN_ORDER: &str = "@in_order";
 
 pub(crate) struct Compiler {
     env: Env,
@@ -58,6 +61,7 @@ impl Compiler {
         let Self { mut env, regexes, watched } = self;
         env.set_options(RuntimeOptions::default().with_max_iterations(WHEN_ITERATIONS));
         env.add_overload(meter::READ, meter::READ, vec![DYN_TYPE], meter::read)
+            .and_then(|()| env.add_overload(IN_ORDER, IN_ORDER, vec![DYN_TYPE], in_order))
             .and_then(|()| recall::declare(&mut env))
             .and_then(|()| {
                 env.add_overload_with(MATCHES, MATCHES, vec![STRING_TYPE, INT_TYPE], move |args| {
@@ -116,6 +120,9 @@ impl Walk<'_> {
 
     fn parts(&mut self, expression: &mut IdedExpr) -> Result<()> {
         match &mut expression.expr {
+            Expr::Literal(LiteralValue::String(text)) if self.is_miswritten_label(text.inner()) => {
+                Err(self.node.fault(format!("unknown label {}", quoted(text.inner())), "write it in lower case"))
+            }
             Expr::Literal(_) => Ok(()),
             Expr::Ident(name) => self.variable(name),
             Expr::Select(select)
@@ -133,6 +140,8 @@ impl Walk<'_> {
             }),
             Expr::Comprehension(each) => {
                 self.value(&mut each.iter_range)?;
+                let args = vec![std::mem::take(&mut each.iter_range)];
+                each.iter_range.expr = Expr::Call(CallExpr { func_name: IN_ORDER.into(), target: None, args });
                 self.bound.push(each.iter_var.clone());
                 self.value(&mut each.loop_step)?;
                 self.bound.pop();
@@ -140,6 +149,11 @@ impl Walk<'_> {
             }
             Expr::Struct(_) | Expr::Unspecified => Err(self.node.fault("there are no message types", "write a map")),
         }
+    }
+
+    fn is_miswritten_label(&self, text: &str) -> bool {
+        Label::ALL.iter().any(|label| label.as_str() != text && label.as_str().eq_ignore_ascii_case(text))
+            && self.node.text().is_ok_and(|source| source.contains("session.labels"))
     }
 
     fn is_session(&self, expression: &IdedExpr) -> bool {
@@ -226,6 +240,14 @@ impl Walk<'_> {
         call.func_name = MATCHES.into();
         Ok(())
     }
+}
+
+fn in_order<'b, 'v>(mut args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let range = args.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
+    let Some(map) = range.downcast_ref::<CelMap>() else { return Ok(range) };
+    let mut keys: Vec<_> = map.inner().keys().collect();
+    keys.sort_unstable();
+    Ok(CowVal::owned(CelList::from(keys.into_iter().map(|key| key.inner().clone_as_boxed()).collect::<Vec<_>>())))
 }
 
 fn is_match(regexes: &[Regex], args: &[CowVal<'_, '_>]) -> Option<bool> {

@@ -12,7 +12,7 @@ use cel::{
 use interlock_core::{
     Name, json,
     limits::TRUSTED_BYTES,
-    session::{Question, Sought, words},
+    session::{self, Question, Sought},
 };
 
 use crate::Memory;
@@ -75,15 +75,7 @@ fn trusted<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Answer<'b, 'v> {
     recall(|memory| sought.is_some_and(|sought| memory.trusts(sought)))
 }
 
-/// It errs towards finding too much: a file's name looks like a host's.
 fn links<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Answer<'b, 'v> {
-    let is_link = |word: &&str| {
-        let letters = |part: &str| part.chars().take(2).filter(|c| c.is_alphabetic()).count();
-        word.contains(":/")
-            || word.starts_with("//")
-            || word.split('.').skip(1).any(|part| letters(part) == 2 || part.contains(['%', '/']))
-            || word.split('.').filter(|part| part.starts_with(|c: char| c.is_ascii_digit())).count() >= 4
-    };
     let link = |word: &str| Box::new(CelString::from(word.to_owned())) as Box<dyn Val>;
-    Ok(CowVal::owned(CelList::from(words(text(&args, 0)?).filter(is_link).map(link).collect::<Vec<_>>())))
+    Ok(CowVal::owned(CelList::from(session::links(text(&args, 0)?).map(link).collect::<Vec<_>>())))
 }

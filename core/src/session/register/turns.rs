@@ -7,7 +7,7 @@ use crate::{
     limits::{AGENT_SESSIONS, HANDOFF_DEPTH, HANDOFF_TOOLS, HANDOFFS, MAX_SESSION_MS},
     session::{
         Change, Family, Member, SessionId, Turn,
-        marks::{Marks, View},
+        marks::{Marks, Part, View},
     },
 };
 
@@ -52,18 +52,21 @@ impl Sessions {
         within(open < AGENT_SESSIONS, format_args!("the agent has {AGENT_SESSIONS} open sessions; close some"))
     }
 
-    fn families_of(&self, agent: &str) -> impl Iterator<Item = &Family> {
-        let roots = self.agents.get(agent).into_iter().flat_map(|standing| &standing.families);
-        roots.filter_map(|root| self.families.get(root))
-    }
-
-    pub(super) fn turn(&mut self, Turn { tenant, agent, by, change, .. }: &Turn, index: u64, now: Millis) -> Changed {
+    pub(super) fn turn(
+        &mut self,
+        Turn { tenant, agent, by, change, .. }: &Turn,
+        control: &Control,
+        index: u64,
+        now: Millis,
+    ) -> Changed {
         let mut changed = Changed::default();
         if !matches!(change, Change::Goal { .. } | Change::Close { .. }) {
             self.lapse(agent, now, &mut changed);
         }
+        let mut earlier = self.inherited(agent, control);
         let standing = self.agents.entry(agent.clone()).or_default();
-        let (since, lapsed) = (standing.since, standing.lapsed.clone());
+        earlier.extend(View(vec![standing.lapsed.whole()]).labels());
+        let since = standing.since;
         let member = |handed, since| Member { agent: agent.clone(), handed, closed: false, since };
         let family = match *change {
             Change::Reset => {
@@ -87,7 +90,7 @@ impl Sessions {
             // No host has said that the taker's context is clean.
             Change::Handoff { session, parent, ref tools } => self.unseat(parent).map(|mut family| {
                 family.members.insert(session, member(Some((parent, tools.clone())), since));
-                Family { marks: View(vec![(&family.marks, 0), (&lapsed, 0)]).merged(), ..family }
+                Family { marks: View(vec![family.marks.whole(), Marks::of(earlier).whole()]).merged(), ..family }
             }),
             Change::Close { session } => self.unseat(session).map(|mut family| {
                 family.members.entry(session).and_modify(|member| member.closed = true);
@@ -96,7 +99,7 @@ impl Sessions {
         };
         match family {
             Some(family) if family.members.get(&family.root).is_some_and(|root| root.closed) => {
-                changed.ended.push(family)
+                self.end(family, true, &mut changed)
             }
             Some(family) => {
                 changed.family = Some(family.root);
@@ -107,19 +110,25 @@ impl Sessions {
         changed
     }
 
-    /// Nobody has said that the agents of an expired session have forgotten it, so they keep its marks.
     fn lapse(&mut self, agent: &str, now: Millis, changed: &mut Changed) {
         let expired: Vec<_> = self.families_of(agent).filter(|it| it.expires <= now).map(|it| it.root).collect();
         for root in expired {
-            let marks = self.view(agent, Some(root)).merged();
-            let Some(family) = self.unseat(root) else { continue };
-            for Member { agent, .. } in family.members.values() {
-                let standing = self.agents.entry(agent.clone()).or_default();
-                standing.lapsed = View(vec![(&standing.lapsed, 0), (&marks, 0)]).merged();
+            self.unseat(root).into_iter().for_each(|family| self.end(family, false, changed));
+        }
+    }
+
+    /// Its agents keep its marks, but for the one whose host has closed it.
+    fn end(&mut self, family: Family, is_closed: bool, changed: &mut Changed) {
+        let marks = View(self.parts(&family, true).collect()).merged();
+        for Member { agent, .. } in family.members.values() {
+            let is_first = family.is_opened_for(agent);
+            if let Some(standing) = self.agents.get_mut(agent).filter(|_| !(is_first && is_closed)) {
+                standing.lapsed =
+                    View(vec![standing.lapsed.whole(), Part { with_runs: is_first, ..marks.whole() }]).merged();
                 changed.agents.push(agent.clone());
             }
-            changed.ended.push(family);
         }
+        changed.ended.push(family);
     }
 }
 
