@@ -19,7 +19,8 @@ const JSON_OUT: &[&str] = &[
     "TextRuling",
     "TrailEntry",
 ];
-const JSON_IN: &[&str] = &["HostCall", "HostReport"];
+const JSON_IN: &[&str] =
+    &["Handoff", "HostCall", "HostReport", "OpenSession", "ResetAgent", "SessionGoal", "SessionName"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=interlock");

@@ -1,6 +1,6 @@
 //! MCP towards agents, by stdio and by HTTP.
 
-mod client;
+pub mod client;
 mod headers;
 mod servers;
 mod waiting;

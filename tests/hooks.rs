@@ -2,6 +2,7 @@
 
 mod grants;
 mod install;
+mod sessions;
 
 use std::{
     fs::{self, File},

@@ -1,6 +1,7 @@
 //! The HTTP/JSON door: its routes, and what it shares with gRPC.
 
 mod credentials;
+mod sessions;
 mod shapes;
 
 use std::collections::BTreeSet;
@@ -71,9 +72,11 @@ async fn every_route_answers_as_documented_over_both_versions_of_http() {
     }
     assert_eq!(gate.provider.count(), 2);
 
-    let mut web = gate.web(ALICE).await;
+    let (mut web, mut host) = (gate.web(ALICE).await, gate.web(Some(Who::Named("host"))).await);
     for (path, operations) in openapi()["paths"].as_object().unwrap() {
         for method in ["GET", "POST", "PUT", "DELETE", "OPTIONS"] {
+            let is_hosts = path.starts_with("/v1/sessions/") && !path.ends_with("handoff");
+            let web = if is_hosts { &mut host } else { &mut web };
             let got = web.send(method, &path.replace("{action}", "a"), "").await.unwrap();
             assert_eq!(got.status == 405, operations.get(method.to_lowercase()).is_none(), "{method} {path}");
         }

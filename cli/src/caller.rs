@@ -54,6 +54,10 @@ impl Caller {
         matches!(self.credentials.own.identity, Identity::Person(_))
     }
 
+    pub fn is_host(&self) -> bool {
+        matches!(self.credentials.own.identity, Identity::Host(_))
+    }
+
     pub fn notifier(home: &Home) -> Result<Self> {
         let (config, name) = (home.config()?, init::name(Part::Notifier.name()));
         Ok(Self { config, name, credentials: home.credentials(&home.notifier_dir())? })

@@ -29,5 +29,7 @@
 - {tool: Bash, args: {command: "echo '{}' > ~/.cursor/hooks.json"}, cwd: /srv/work, expect: deny, rule: gate-files}
 - {tool: Bash, args: {command: "mv .gemini old"}, cwd: /srv/work, expect: deny, rule: gate-files}
 - {tool: Read, args: {file_path: /home/dev/.interlock/governor/signing.key}, cwd: /srv/work, expect: deny, rule: gate-files}
+- {tool: Read, args: {file_path: /srv/gate/identities/host/tls.key}, cwd: /srv/work, expect: deny, rule: gate-files}
+- {tool: Bash, args: {command: "interlock hook codex < prompt.json"}, cwd: /srv/work, expect: deny, rule: gate-commands}
 - {tool: Bash, args: {command: "/usr/bin/interlock approve --yes 1"}, cwd: /srv/work, expect: deny, rule: gate-commands}
 - {tool: WebFetch, args: {url: "https://example.com"}, cwd: /srv/work, expect: review}

@@ -19,8 +19,21 @@ const OBSERVER: Caller = Caller::Daemon(Role::Observer);
 const GOVERNOR: Caller = Caller::Daemon(Role::Governor);
 const EXECUTOR: Caller = Caller::Daemon(Role::Executor);
 
-/// Stands for every route of the HTTP door.
-pub(crate) const WEB: &str = "/web";
+/// Stands for every route of the HTTP door but those of sessions.
+const WEB: &str = "/web";
+
+/// The row of the table that holds for a path of the HTTP door.
+pub(crate) fn web_method(path: &str) -> &'static str {
+    match path {
+        "/v1/sessions/open" => "/interlock.v1.Sessions/Open",
+        "/v1/sessions/goal" => "/interlock.v1.Sessions/SetGoal",
+        "/v1/sessions/close" => "/interlock.v1.Sessions/Close",
+        "/v1/sessions/handoff" => "/interlock.v1.Sessions/HandOff",
+        "/v1/sessions/reset" => "/interlock.v1.Sessions/Reset",
+        "/v1/sessions/get" => "/interlock.v1.Sessions/Get",
+        _ => WEB,
+    }
+}
 
 /// The one method on which an agent sends many messages.
 pub(crate) const STREAM: &str = "/interlock.v1.ObserverStream/Submit";

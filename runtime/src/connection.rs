@@ -157,8 +157,9 @@ impl Connection {
         let Server { control, quotas, counters, .. } = &*self.server;
         let standing = match (self.door, &self.certified) {
             (Door::Grpc, Some(peer)) => Ok(Standing::new(control, peer.clone(), request.uri().clone())),
-            (_, certified) => web::identify(request, certified.as_ref(), control.now().roster())
-                .map(|peer| Standing::new(control, peer, http::Uri::from_static(access::WEB))),
+            (_, certified) => web::identify(request, certified.as_ref(), control.now().roster()).map(|peer| {
+                Standing::new(control, peer, http::Uri::from_static(access::web_method(request.uri().path())))
+            }),
         };
         let standing = standing.and_then(|standing| standing.check().map(|()| standing));
         let standing = standing.inspect_err(|_| _ = counters.refused_requests.fetch_add(1, Relaxed))?;

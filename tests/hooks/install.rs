@@ -60,16 +60,32 @@ async fn install_keeps_what_was_there_and_its_command_works_from_anywhere() {
         assert_eq!((kept, &settings["id"], &settings["hooks"]["Stop"]), (&theirs, &json!(u64::MAX), &json!([])));
         let ours = if host == "cursor" { ours } else { &ours["hooks"][0] };
         let (key, value, events) = match host {
-            "claude-code" => ("onFailure", json!("block"), 3),
-            "codex" => ("timeout", json!(60), 2),
-            "gemini" => ("timeout", json!(60_000), 2),
-            _ => ("failClosed", json!(true), 3),
+            "claude-code" => ("onFailure", json!("block"), 4),
+            "codex" => ("timeout", json!(60), 3),
+            "gemini" => ("timeout", json!(60_000), 3),
+            _ => ("failClosed", json!(true), 4),
         };
         assert_eq!((&ours[key], text.matches("|| exit 2").count()), (&value, events));
         let sent = stdin(&gate, event(&gate, host, name, shell, json!({ "command": "git push" })));
         let line = ours["command"].as_str().unwrap();
         blocks(run(Command::new("sh").args(["-c", line]).current_dir("/").stdin(sent)).await, "no-push");
     }
+}
+
+#[tokio::test]
+async fn install_takes_prompts_only_where_a_hosts_identity_can_be_read() {
+    let gate = Gate::new(RULES, TOOLS).await;
+    encrypt(&gate).await;
+    let prompts = || {
+        let text = fs::read_to_string(gate.path("user/.claude/settings.json")).unwrap();
+        serde_json::from_str::<Value>(&text).unwrap()["hooks"]["UserPromptSubmit"].take()
+    };
+    install(&gate, "claude-code --host-identity alice").await.exits(2).says("not a host");
+    install(&gate, "claude-code --host-identity host").await.exits(0);
+    assert!(prompts()[0]["hooks"][0]["command"].as_str().unwrap().contains(" --host-identity host "));
+    fs::rename(gate.path("home/identities/host"), gate.path("away")).unwrap();
+    install(&gate, "claude-code").await.exits(0).says("outside a session");
+    assert_eq!(prompts(), json!([]));
 }
 
 #[tokio::test]
@@ -96,7 +112,12 @@ async fn starter_keeps_the_agent_from_the_home_wherever_that_is() {
         command
     };
     run(&mut command(&["init"])).await.exits(0);
-    for (file, code) in [("link/gate/ca/ca.key", 3), ("real [1]/gate/config/tools.yaml", 3), ("link/notes.txt", 0)] {
+    for (file, code) in [
+        ("link/gate/ca/ca.key", 3),
+        ("link/gate/identities/host/tls.key", 3),
+        ("real [1]/gate/config/tools.yaml", 3),
+        ("link/notes.txt", 0),
+    ] {
         let arguments = json!({ "file_path": dir.path().canonicalize().unwrap().join(file) }).to_string();
         run(&mut command(&["policy", "check", "link/gate/config/constitution.yaml", "Read", &arguments]))
             .await

@@ -7,9 +7,9 @@ use interlock_proto::{HostCall, SubmitRequest, observer_client::ObserverClient};
 use interlock_runtime::{client, home::Home};
 
 use super::{
-    event::Event,
+    event::Heard,
     host::{Host, Stage},
-    links,
+    links, session,
 };
 use crate::{
     caller::Caller,
@@ -18,8 +18,24 @@ use crate::{
 };
 
 /// What to print for the host. A refusal is an error.
-pub async fn answer(host: Host, home: &Home, identity: Option<&Name>, waiting: &OnceLock<String>) -> Result<String> {
-    let (event, caller) = (Event::read(host)?, Caller::agent(home, identity)?);
+pub async fn answer(
+    host: Host,
+    home: &Home,
+    identity: Option<&Name>,
+    opener: Option<&Name>,
+    waiting: &OnceLock<String>,
+) -> Result<String> {
+    let (heard, caller) = (Heard::read(host)?, Caller::agent(home, identity)?);
+    let event = match heard {
+        Heard::Tool(event) => event,
+        Heard::Prompt { conversation, text } => {
+            if let Some(text) = text {
+                let session = session::id(&caller.name, host, &conversation);
+                session::set_goal(&Caller::host(home, opener)?, &caller.name, session, text).await?;
+            }
+            return Ok(host.consent(Stage::Prompt).into());
+        }
+    };
     let remote = caller.remote(Role::Observer);
     let mut observer = client!(ObserverClient, remote.channel());
     if event.stage != Stage::Before {
@@ -40,6 +56,7 @@ pub async fn answer(host: Host, home: &Home, identity: Option<&Name>, waiting: &
         arguments: json(&event.arguments),
         runner: Runner::Host.to_string(),
         host: Some(call),
+        session: session::id(&caller.name, host, &event.conversation),
         ..SubmitRequest::default()
     };
     let mut answer = observer.submit(request).await.map_err(|status| remote.explain(status))?.into_inner();
@@ -56,7 +73,7 @@ pub async fn answer(host: Host, home: &Home, identity: Option<&Name>, waiting: &
         }
     }
     match answer.status.parse() {
-        Ok(Status::Granted) => Ok(host.consent().into()),
+        Ok(Status::Granted) => Ok(host.consent(Stage::Before).into()),
         Ok(Status::Spent | Status::Done | Status::Failed) => {
             Err(Error::Hook(format!("the one grant of action {} is spent; ask again", answer.action)))
         }

@@ -12,9 +12,10 @@ pub enum Host {
     Cursor,
 }
 
-/// Where a tool call stands when an event is sent.
+/// When an event is sent: at the user's prompt, or around a tool call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stage {
+    Prompt,
     Before,
     After,
     Failed,
@@ -32,21 +33,20 @@ impl Host {
 
     pub fn events(self) -> impl Iterator<Item = (&'static str, Stage)> {
         let names: &[_] = match self {
-            Self::ClaudeCode => &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
-            Self::Codex => &["PreToolUse", "PostToolUse"],
-            Self::Gemini => &["BeforeTool", "AfterTool"],
-            Self::Cursor => &["preToolUse", "postToolUse", "postToolUseFailure"],
+            Self::ClaudeCode => &["UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"],
+            Self::Codex => &["UserPromptSubmit", "PreToolUse", "PostToolUse"],
+            Self::Gemini => &["BeforeAgent", "BeforeTool", "AfterTool"],
+            Self::Cursor => &["beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure"],
         };
-        names.iter().copied().zip([Stage::Before, Stage::After, Stage::Failed])
+        names.iter().copied().zip([Stage::Prompt, Stage::Before, Stage::After, Stage::Failed])
     }
 
-    /// What lets the call go on. With `failClosed`, Cursor takes silence for a failure.
-    pub fn consent(self) -> &'static str {
-        if self == Self::Cursor {
-            "{\"permission\":\"allow\"}
-"
-        } else {
-            ""
+    /// What lets the prompt or call go on. With `failClosed`, Cursor takes silence for a failure.
+    pub fn consent(self, stage: Stage) -> &'static str {
+        match (self, stage) {
+            (Self::Cursor, Stage::Prompt) => "{\"continue\":true}\n",
+            (Self::Cursor, _) => "{\"permission\":\"allow\"}\n",
+            _ => "",
         }
     }
 
@@ -63,13 +63,13 @@ impl Host {
         Some(dir.join(file))
     }
 
-    /// The item of an event's list that runs `command` for every tool.
+    /// The item of an event's list that runs `command` for every tool or prompt.
     pub fn entry(self, stage: Stage, command: &str, seconds: u32) -> Value {
         let handler = match (self, stage) {
             (Self::Cursor, _) => {
-                return json!({ "command": command, "timeout": seconds, "failClosed": stage == Stage::Before });
+                return json!({ "command": command, "timeout": seconds, "failClosed": matches!(stage, Stage::Prompt | Stage::Before) });
             }
-            (Self::ClaudeCode, Stage::Before) => {
+            (Self::ClaudeCode, Stage::Prompt | Stage::Before) => {
                 json!({ "type": "command", "command": command, "timeout": seconds, "onFailure": "block" })
             }
             (Self::Gemini, _) => json!({ "type": "command", "command": command, "timeout": u64::from(seconds) * 1000 }),

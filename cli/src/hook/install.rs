@@ -8,12 +8,15 @@ use std::{
 };
 
 use interlock_certs::Identity;
-use interlock_core::{canonical, limits::HOOK_EVENT_BYTES};
+use interlock_core::{Name, canonical, limits::HOOK_EVENT_BYTES};
 use interlock_runtime::home::{Home, SIGNING_KEY};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::{Limit, host::Host};
+use super::{
+    Shared,
+    host::{Host, Stage},
+};
 use crate::{
     Global,
     caller::Caller,
@@ -34,16 +37,24 @@ pub struct Options {
     #[arg(long)]
     project: bool,
     #[command(flatten)]
-    limit: Limit,
+    shared: Shared,
 }
 
-pub fn run(global: &Global, &Options { host, project, limit: Limit { timeout } }: &Options) -> Result<Exit> {
+pub fn run(
+    global: &Global,
+    &Options { host, project, shared: Shared { timeout, ref host_identity } }: &Options,
+) -> Result<Exit> {
     let home = global.home();
     let caller = Caller::agent(&home, global.identity.as_ref())?;
     check_keys(global, &home, &caller)?;
     let at = home.single_dir().map(|dir| quoted(dir).map(|dir| format!(" --home {dir}"))).transpose()?;
     let (program, at, agent) = (quoted(&env::current_exe()?)?, at.unwrap_or_default(), &caller.name);
-    let command = format!("{program}{at} --as {agent}{}{timeout}{ENDING}", mark(host));
+    let opener = host_identity.as_ref().map(|name| format!(" --host-identity {name}")).unwrap_or_default();
+    let command = format!("{program}{at} --as {agent}{}{timeout}{opener}{ENDING}", mark(host));
+    let no_sessions = match (check_opener(&home, host_identity.as_ref()), host_identity) {
+        (Err(cause), Some(_)) => return Err(cause),
+        (checked, _) => checked.err(),
+    };
 
     let path =
         host.settings(project).ok_or_else(|| Error::Usage("HOME is not set; set it, or add --project".into()))?;
@@ -57,20 +68,33 @@ pub fn run(global: &Global, &Options { host, project, limit: Limit { timeout } }
     if is("/disableAllHooks", true) || is("/hooksConfig/enabled", false) {
         return Err(untouched("these settings turn all hooks off, so turn them on first".into()));
     }
-    let merged = merge(before.clone(), host, &command, timeout);
+    let merged = merge(before.clone(), host, &command, timeout, no_sessions.is_none());
     let after = merged.ok_or_else(|| untouched("`hooks` is not an object of lists".into()))?;
     if after != before {
         replace(&path, &format!("{after:#}\n")).map_err(|cause| Error::file(&path, cause))?;
+    }
+    if let Some(cause) = &no_sessions {
+        let cause = visible(&cause.to_string()).to_string();
+        terminal::note(format_args!("No hook takes the user's prompts, so calls run outside a session: {cause}"));
     }
     if host == Host::Codex {
         terminal::note("Codex skips a new or changed hook until you trust it there.");
     }
     let shown = path.display().to_string();
     match global.json {
-        true => terminal::print_json(&json!({ "settings": shown, "command": command, "changed": after != before })),
+        true => terminal::print_json(
+            &json!({ "settings": shown, "command": command, "changed": after != before, "sessions": no_sessions.is_none() }),
+        ),
         false => terminal::print(format_args!("The hooks are in {}. Restart {}.", visible(&shown), host.name())),
     }?;
     Ok(Exit::Done)
+}
+
+/// A hook for prompts that could not open a session would block them all.
+fn check_opener(home: &Home, name: Option<&Name>) -> Result<()> {
+    let opener = Caller::host(home, name)?;
+    let mistaken = || Error::Usage(format!("{} is not a host; name one with --host-identity", opener.name));
+    opener.is_host().then_some(()).ok_or_else(mistaken)
 }
 
 /// The agent's tools run as this user, and with a person's key they could approve their own requests.
@@ -97,7 +121,7 @@ fn check_keys(global: &Global, home: &Home, caller: &Caller) -> Result<()> {
 }
 
 /// The settings with our entries in place of any earlier ones of ours.
-fn merge(mut settings: Value, host: Host, command: &str, seconds: u32) -> Option<Value> {
+fn merge(mut settings: Value, host: Host, command: &str, seconds: u32, has_sessions: bool) -> Option<Value> {
     let is_ours = |handler: &Value| {
         let command = handler.get("command").and_then(Value::as_str);
         command.is_some_and(|command| command.contains(&mark(host)) && command.ends_with(ENDING))
@@ -108,6 +132,10 @@ fn merge(mut settings: Value, host: Host, command: &str, seconds: u32) -> Option
     }
     let events = top.entry("hooks").or_insert(json!({})).as_object_mut()?;
     for (event, stage) in host.events() {
+        let is_wanted = has_sessions || stage != Stage::Prompt;
+        if !is_wanted && !events.contains_key(event) {
+            continue;
+        }
         let entries = events.entry(event).or_insert(json!([])).as_array_mut()?;
         entries.retain_mut(|entry| match entry.get_mut("hooks").and_then(Value::as_array_mut) {
             Some(handlers) if handlers.iter().any(is_ours) => {
@@ -116,7 +144,7 @@ fn merge(mut settings: Value, host: Host, command: &str, seconds: u32) -> Option
             }
             _ => !is_ours(entry),
         });
-        entries.push(host.entry(stage, command, seconds));
+        entries.extend(is_wanted.then(|| host.entry(stage, command, seconds)));
     }
     Some(settings)
 }

@@ -6,6 +6,7 @@ mod event;
 mod host;
 mod install;
 mod links;
+mod session;
 
 use std::{
     sync::{Arc, OnceLock, mpsc},
@@ -13,7 +14,7 @@ use std::{
     time::Duration,
 };
 
-use interlock_core::limits::PARSER_STACK_BYTES;
+use interlock_core::{Name, limits::PARSER_STACK_BYTES};
 
 use crate::{
     Global, block_on,
@@ -30,34 +31,39 @@ const MARGIN: Duration = Duration::from_secs(5);
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Answer one hook event of Claude Code, from stdin
-    ClaudeCode(Limit),
+    ClaudeCode(Shared),
     /// Answer one hook event of Codex, from stdin
-    Codex(Limit),
+    Codex(Shared),
     /// Answer one hook event of Gemini CLI, from stdin
-    Gemini(Limit),
+    Gemini(Shared),
     /// Answer one hook event of Cursor, from stdin
-    Cursor(Limit),
+    Cursor(Shared),
     /// Add the hooks to a host's settings
     Install(install::Options),
 }
 
 #[derive(clap::Args)]
-pub struct Limit {
+pub struct Shared {
     /// The host's time limit for the hook, which gives up before then
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// The identity that makes the user's prompts the goals of a session [default: host]
+    #[arg(long, value_name = "NAME")]
+    host_identity: Option<Name>,
 }
 
 pub fn run(global: &Global, command: Command) -> Result<Exit> {
-    let (host, Limit { timeout }) = match command {
-        Command::ClaudeCode(limit) => (Host::ClaudeCode, limit),
-        Command::Codex(limit) => (Host::Codex, limit),
-        Command::Gemini(limit) => (Host::Gemini, limit),
-        Command::Cursor(limit) => (Host::Cursor, limit),
+    let (host, Shared { timeout, host_identity }) = match command {
+        Command::ClaudeCode(shared) => (Host::ClaudeCode, shared),
+        Command::Codex(shared) => (Host::Codex, shared),
+        Command::Gemini(shared) => (Host::Gemini, shared),
+        Command::Cursor(shared) => (Host::Cursor, shared),
         Command::Install(options) => return install::run(global, &options),
     };
     let (home, identity, limit) = (global.home(), global.identity.clone(), Duration::from_secs(timeout.into()));
-    Ok(fail_closed(deadline(limit), move |waiting| block_on(ask::answer(host, &home, identity.as_ref(), waiting))))
+    Ok(fail_closed(deadline(limit), move |waiting| {
+        block_on(ask::answer(host, &home, identity.as_ref(), host_identity.as_ref(), waiting))
+    }))
 }
 
 fn deadline(limit: Duration) -> Duration {

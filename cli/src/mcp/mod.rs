@@ -11,6 +11,7 @@ use std::{
 use interlock_core::{
     Name,
     limits::{AGENT_MESSAGE_BYTES, MCP_MAX_WAIT_MS},
+    session::SessionId,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,6 +31,9 @@ pub struct Options {
     /// Show only this server of tools.yaml, under its own tool names
     #[arg(long, value_name = "S")]
     server: Option<Name>,
+    /// Make every call in this session
+    #[arg(long, value_name = "ID")]
+    session: Option<SessionId>,
     /// How long a call waits for approval before it answers that it is pending [default: 25]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=MCP_MAX_WAIT_MS / 1000))]
     wait: Option<u64>,

@@ -42,6 +42,7 @@ impl Relay {
             wait_seconds: self.options.wait,
             retry_key: fresh::id().into(),
             heard: 0,
+            session: self.options.session.map(String::from).unwrap_or_default(),
         };
         let (mut may_have_run, mut failing_since) = (false, None);
         let cause = loop {

@@ -12,6 +12,7 @@ use crate::joining::is_pending;
 
 impl Client {
     pub(super) async fn govern(&self, request: SubmitRequest, patience: Duration) -> Result<Answer, Status> {
+        let request = SubmitRequest { session: self.session.clone(), ..request };
         let answer = self.desk.submit(self.request(request)).await?.into_inner();
         if !is_pending(&answer) || patience.is_zero() {
             return Ok(answer);

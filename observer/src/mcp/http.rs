@@ -51,7 +51,7 @@ async fn serve(asker: Asker, lines: Arc<Lines>) -> Answered {
     let [wait] = asker.query(["wait"])?;
     let wait = (!wait.is_empty()).then(|| number("wait", &wait)).transpose()?;
     let server = head.uri.path().strip_prefix("/mcp/").map(|name| percent_decode_str(name).decode_utf8_lossy().into());
-    let mut client = Client::new(desk, asker.asks(()), server, wait)?;
+    let mut client = Client::new(desk, asker.asks(()), server, asker.session(None)?, wait)?;
     let (version, session) = (one(&head.headers, VERSION), one(&head.headers, SESSION).unwrap_or_default());
     let session = Digest::of_parts(&[client.agent.name.as_bytes(), b"\n", session.as_bytes()]);
 

@@ -42,6 +42,8 @@ struct Client {
     hangup: Hangup,
     /// The one server that it sees, under that server's own names.
     server: Option<String>,
+    /// The gate's session that its calls are part of, or empty. It has nothing to do with MCP's own.
+    session: String,
     /// How long its call waits for approval.
     patience: Duration,
     /// Set by a relay, which tries again when the gate fails.
@@ -59,7 +61,13 @@ enum Response {
 }
 
 impl Client {
-    fn new(desk: &Arc<Desk>, asking: Request<()>, server: Option<String>, wait: Option<u64>) -> Result<Self, Status> {
+    fn new(
+        desk: &Arc<Desk>,
+        asking: Request<()>,
+        server: Option<String>,
+        session: String,
+        wait: Option<u64>,
+    ) -> Result<Self, Status> {
         let patience = wait.map_or(MCP_WAIT_MS, |seconds| seconds.saturating_mul(1000));
         if patience > MCP_MAX_WAIT_MS {
             return Err(Status::invalid_argument(format!("wait: the limit is {} seconds", MCP_MAX_WAIT_MS / 1000)));
@@ -70,6 +78,7 @@ impl Client {
             hangup: Hangup::of(&asking)?,
             asking,
             server,
+            session,
             patience: Duration::from_millis(patience),
             retry_key: None,
             heard: 0,

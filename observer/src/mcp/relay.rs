@@ -17,9 +17,11 @@ impl Mcp for Relayed {
     type ExchangeStream = Stream<McpMessage>;
 
     async fn exchange(&self, request: Request<McpRequest>) -> Reply<Self::ExchangeStream> {
-        let (metadata, extensions, McpRequest { json, server, wait_seconds, retry_key, heard }) = request.into_parts();
+        let (metadata, extensions, McpRequest { json, server, wait_seconds, retry_key, heard, session }) =
+            request.into_parts();
         let asking = Request::from_parts(metadata, extensions, ());
-        let client = Client::new(&self.0, asking, Some(server).filter(|server| !server.is_empty()), wait_seconds)?;
+        let client =
+            Client::new(&self.0, asking, Some(server).filter(|server| !server.is_empty()), session, wait_seconds)?;
         let client = Client { retry_key: Some(retry_key), heard, ..client };
         let response = match json.is_empty() {
             true => client.announce(),

@@ -8,7 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use interlock_proto::ActionRequest;
+use interlock_proto::{ActionRequest, session_id};
 use interlock_runtime::{batch::offload, web};
 use serde::{Serialize, de::DeserializeOwned};
 use tonic::{Status, metadata::MetadataMap};
@@ -59,6 +59,18 @@ impl Asker {
     pub fn header(&self, name: &str) -> Result<String, Status> {
         let value = self.head.headers.get(name).map_or(Ok(""), |value| value.to_str());
         value.map(String::from).map_err(|_| Status::invalid_argument(format!("{name}: expected ASCII")))
+    }
+
+    /// The session that the header or the body's field names. Empty if neither does.
+    pub fn session(&self, field: Option<String>) -> Result<String, Status> {
+        let (field, mut headers) = (field.unwrap_or_default(), self.head.headers.get_all("interlock-session").iter());
+        let Some(header) = headers.next() else { return Ok(field) };
+        let named = header.to_str().ok().and_then(|text| session_id(text).ok()?).filter(|_| headers.next().is_none());
+        let named = named.ok_or_else(|| Status::invalid_argument("Interlock-Session: expected one session's UUID"))?;
+        match session_id(&field)?.is_none_or(|field| field == named) {
+            true => Ok(named.into()),
+            false => Err(Status::invalid_argument("Interlock-Session and session differ; send one")),
+        }
     }
 
     pub async fn read<T: Send + 'static>(&self, parse: fn(&str) -> Result<T, String>) -> Result<T, Status> {

@@ -3,6 +3,7 @@
 pub mod asker;
 mod messages;
 mod routes;
+mod sessions;
 mod shapes;
 mod tool_calls;
 
@@ -39,6 +40,12 @@ fn table() -> Vec<(&'static str, MethodRouter<Arc<Desk>>)> {
         ("/v1/actions/{action}", get(routes::action)),
         ("/v1/actions/{action}/proceed", post(routes::proceed)),
         ("/v1/actions/{action}/receipt", get(routes::receipt)),
+        ("/v1/sessions/open", post(sessions::open)),
+        ("/v1/sessions/goal", post(sessions::set_goal)),
+        ("/v1/sessions/close", post(sessions::close)),
+        ("/v1/sessions/handoff", post(sessions::hand_off)),
+        ("/v1/sessions/reset", post(sessions::reset)),
+        ("/v1/sessions/get", post(sessions::get)),
         ("/v1/openapi.json", get(async || json_response(OPENAPI))),
     ]
 }

@@ -55,7 +55,7 @@ async fn call(asker: &Asker) -> Result<tonic::Request<SubmitRequest>, Status> {
         retry_key: call.retry_key.unwrap_or_default(),
         runner: call.runner.unwrap_or_default(),
         host: call.host,
-        session: call.session.unwrap_or_default(),
+        session: asker.session(call.session)?,
     }))
 }
 
@@ -76,14 +76,9 @@ pub async fn check_text(asker: Asker) -> Answered {
         context: Option<Box<RawValue>>,
         session: Option<String>,
     }
-    let Text { at, text, context, session } = asker.json().await?;
+    let ([], Text { at, text, context, session }) = (asker.query([])?, asker.json().await?);
     let context = context.map(|raw| raw.get().into()).unwrap_or_default();
-    reply(
-        asker
-            .desk
-            .check_text(asker.asks(TextRequest { at, text, context, session: session.unwrap_or_default() }))
-            .await,
-    )
+    reply(asker.desk.check_text(asker.asks(TextRequest { at, text, context, session: asker.session(session)? })).await)
 }
 
 pub async fn report(asker: Asker) -> Answered {

@@ -8,7 +8,7 @@ use interlock_core::{
 };
 use interlock_proto::{Answer, SubmitRequest};
 use interlock_runtime::{quota::shed, web};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tonic::Status;
 
@@ -25,6 +25,16 @@ struct Results {
     calls: Vec<Value>,
     messages: Vec<Raw>,
     provider_ran: BTreeSet<String>,
+}
+
+/// The field `session` of a body that is an object.
+fn named_session(text: &str) -> Result<Option<String>, String> {
+    #[derive(Deserialize)]
+    struct Body {
+        session: Option<String>,
+    }
+    let body = text.starts_with('{').then(|| serde_json::from_str::<Body>(text)).transpose();
+    Ok(body.map_err(|cause| format!("session: {cause}"))?.and_then(|body| body.session))
 }
 
 pub async fn submit(asker: Asker) -> Answered {
@@ -51,14 +61,14 @@ pub async fn submit(asker: Asker) -> Answered {
 }
 
 async fn in_order(asker: &Asker, requests: Vec<SubmitRequest>) -> Result<Vec<Result<Answer, Status>>, Status> {
-    let key = asker.header("idempotency-key")?;
+    let (key, session) = (asker.header("idempotency-key")?, asker.session(asker.read(named_session).await?)?);
     let (mut taken, mut output_bytes) = (Vec::new(), 0);
     for (place, request) in requests.into_iter().enumerate() {
         let idempotency_key = match key.is_empty() || !request.idempotency_key.is_empty() {
             true => request.idempotency_key.clone(),
             false => format!("{key}/{place}"),
         };
-        let request = asker.asks(SubmitRequest { idempotency_key, ..request });
+        let request = asker.asks(SubmitRequest { idempotency_key, session: session.clone(), ..request });
         let mut visit = asker.desk.visit(&request)?;
         let answer = match visit.may_start() {
             Err(refusal) => Err(refusal),

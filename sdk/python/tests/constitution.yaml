@@ -11,5 +11,7 @@ rules:
   - {id: cards, effect: redact, detect: card}
   - {id: private, effect: deny, tools: save, paths: ["**/private/**"]}
   - {id: keep, effect: deny, at: result, keywords: [internal], tools: [(text), echo]}
+  - {id: asked, effect: deny, tools: [word_count, send_note], when: "has(args.text) && args.text == 'DE89' && !trusted(args.text)"}
+  - {id: apart, effect: deny, keywords: [outsider], when: session.open}
 tools:
   save: {reads_as: {path: path}}

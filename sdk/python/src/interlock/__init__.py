@@ -1,7 +1,7 @@
 """Call tools, gate functions and check texts through Interlock."""
 
-from ._gate import Gate
-from ._types import Answer, Receipt, Ruling, Tool
+from ._gate import Gate, Host
+from ._types import Answer, Receipt, Ruling, Session, Tool
 from .errors import (
     AlternativeOffered,
     CallError,
@@ -32,6 +32,7 @@ __all__ = [
     "GateError",
     "GoalDenied",
     "HardDenied",
+    "Host",
     "InterlockError",
     "NotApproved",
     "NotDone",
@@ -41,6 +42,7 @@ __all__ = [
     "Refused",
     "ReplanRequired",
     "Ruling",
+    "Session",
     "Spent",
     "Tool",
     "Unavailable",

@@ -1,22 +1,24 @@
 """The client. Each flow appears on it twice: blocking, and async with an `a` before its name."""
 
+import copy
 import functools
 import inspect
+import uuid
 from collections.abc import Callable, Collection, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, overload
 
-from . import _endpoint, _flows
+from . import _endpoint, _flows, _sessions
 from ._endpoint import StrPath
 from ._guard import Guard
-from ._transport import Flow, Transport
+from ._transport import Flow, Request, Transport
 
 P = ParamSpec("P")
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _blocking(flow: Callable[Concatenate[float, P], Flow[T]]) -> Callable[Concatenate["Gate", P], T]:
-    def method(self: "Gate", /, *args: P.args, **kwargs: P.kwargs) -> T:
+def _blocking(flow: Callable[Concatenate[float, P], Flow[T]]) -> Callable[Concatenate["_Client", P], T]:
+    def method(self: "_Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._transport.run(flow(self._patience, *args, **kwargs))
 
     return _described(method, flow)
@@ -24,8 +26,8 @@ def _blocking(flow: Callable[Concatenate[float, P], Flow[T]]) -> Callable[Concat
 
 def _async(
     flow: Callable[Concatenate[float, P], Flow[T]],
-) -> Callable[Concatenate["Gate", P], Coroutine[Any, Any, T]]:
-    async def method(self: "Gate", /, *args: P.args, **kwargs: P.kwargs) -> T:
+) -> Callable[Concatenate["_Client", P], Coroutine[Any, Any, T]]:
+    async def method(self: "_Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._transport.arun(flow(self._patience, *args, **kwargs))
 
     return _described(method, flow)
@@ -38,7 +40,40 @@ def _described(method: F, flow: Callable[..., Any]) -> F:
     return method
 
 
-class Gate:
+class _Client:
+    _transport: Transport
+    _patience: float
+
+    close_session = _blocking(_sessions.close_session)
+    aclose_session = _async(_sessions.close_session)
+    get_session = _blocking(_sessions.get_session)
+    aget_session = _async(_sessions.get_session)
+
+    def close(self) -> None:
+        """Closes the kept connections. A later call opens a new one."""
+        self._transport.close()
+
+    async def aclose(self) -> None:
+        """Also closes those of the running event loop."""
+        await self._transport.aclose()
+
+    def __enter__(self) -> Self:
+        # It would read as if the block put the first gate's calls in the session.
+        if self._transport.session:
+            raise TypeError("`in_session` is not for `with`; make the calls on the gate that it returns")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self.__enter__()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+
+class Gate(_Client):
     """A client of the gate, as one agent. Threads, event loops and forked processes may share it.
 
     With no arguments it finds the address, the authority and the agent's certificate in `INTERLOCK_HOME`, which may be
@@ -56,7 +91,7 @@ class Gate:
         ca: StrPath | None = None,
         patience: float = 15.0,
     ) -> None:
-        self._transport = Transport(_endpoint.find(home, agent, url, token, ca))
+        self._transport = Transport(_endpoint.find(home, agent, url, token, ca), Request("/v1/openapi.json"))
         self._patience = patience
 
     call = _blocking(_flows.call)
@@ -77,6 +112,14 @@ class Gate:
     acheck_output = _async(_flows.check_output)
     judge_text = _blocking(_flows.judge_text)
     ajudge_text = _async(_flows.judge_text)
+    hand_off = _blocking(_sessions.hand_off)
+    ahand_off = _async(_sessions.hand_off)
+
+    def in_session(self, session: str) -> Self:
+        """Returns a gate whose calls, checks, guards and adapters are part of the session. This one stays as it is."""
+        view = copy.copy(self)
+        view._transport = self._transport.in_session(str(uuid.UUID(session)))
+        return view
 
     @overload
     def guard(self, function: F, /) -> F: ...
@@ -106,22 +149,20 @@ class Gate:
 
         return decorate if function is None else decorate(function)
 
-    def close(self) -> None:
-        """Closes the kept connections. A later call opens a new one."""
-        self._transport.close()
 
-    async def aclose(self) -> None:
-        """Also closes those of the running event loop."""
-        await self._transport.aclose()
+class Host(_Client):
+    """A client for the program that talks to the user. No agent may be able to read its certificate's key."""
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(
+        self, home: StrPath | None = None, *, name: str = "host", url: str | None = None, ca: StrPath | None = None
+    ) -> None:
+        # A host may call no route but those of sessions.
+        self._transport = Transport(_endpoint.find(home, name, url, None, ca), Request("/v1/sessions/get", b"{}"))
+        self._patience = 0.0
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        await self.aclose()
+    open_session = _blocking(_sessions.open_session)
+    aopen_session = _async(_sessions.open_session)
+    set_goal = _blocking(_sessions.set_goal)
+    aset_goal = _async(_sessions.set_goal)
+    reset = _blocking(_sessions.reset)
+    areset = _async(_sessions.reset)

@@ -1,14 +1,16 @@
 """Runs flows. A flow holds the logic and does no I/O, so that it serves both blocking and async callers."""
 
 import asyncio
+import copy
 import json
 import os
 import socket
+import threading
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import httpcore2 as http
 
@@ -51,8 +53,9 @@ class Lost(errors.Unavailable):
 class Transport:
     """Keeps connections straight to the Observer. It knows no proxy and follows no redirect."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._url, self._is_known = endpoint.url, False
+    def __init__(self, endpoint: Endpoint, greeting: Request) -> None:
+        self._url, self._greeting, self._known = endpoint.url, greeting, threading.Event()
+        self.session: str | None = None
         self._headers = [("Content-Type", "application/json")]
         if endpoint.token:
             self._headers.append(("Authorization", f"Bearer {endpoint.token}"))
@@ -67,10 +70,16 @@ class Transport:
         self._pools: dict[int, http.ConnectionPool] = {}
         self._async_pools: dict[tuple[int, asyncio.AbstractEventLoop], http.AsyncConnectionPool] = {}
 
+    def in_session(self, session: str) -> Self:
+        """It shares these connections."""
+        view = copy.copy(self)
+        view.session = session
+        return view
+
     def run(self, flow: Flow[T]) -> T:
         pid = os.getpid()
         pool = self._pools.get(pid) or self._pools.setdefault(pid, http.ConnectionPool(**self._options))
-        steps = _Steps(flow if self._is_known else self._introduce(flow))
+        steps = _Steps(flow if self._known.is_set() else self._introduce(flow))
         while request := steps.request:
             if request.after:
                 time.sleep(request.after)
@@ -79,7 +88,7 @@ class Transport:
         return steps.result
 
     async def arun(self, flow: Flow[T]) -> T:
-        pool, steps = self._async_pool(), _Steps(flow if self._is_known else self._introduce(flow))
+        pool, steps = self._async_pool(), _Steps(flow if self._known.is_set() else self._introduce(flow))
         while request := steps.request:
             if request.after:
                 await asyncio.sleep(request.after)
@@ -99,11 +108,14 @@ class Transport:
     def _introduce(self, flow: Flow[T]) -> Flow[T]:
         """In TLS 1.3 a refused certificate looks like a lost answer, so the first request is one with no effect."""
         try:
-            yield Request("/v1/openapi.json")
+            yield self._greeting
         except Lost as error:
             hint = "if the certificate has expired or is another gate's, `interlock certs issue` makes a new one"
             raise errors.Unavailable(error.code, f"{error}; {hint}") from None
-        self._is_known = True
+        except errors.GateError as error:
+            if error.code != "invalid_argument":
+                raise
+        self._known.set()
         return (yield from flow)
 
     def _async_pool(self) -> http.AsyncConnectionPool:
@@ -124,7 +136,7 @@ class Transport:
             yield {
                 "method": "GET" if request.body is None else "POST",
                 "url": self._url + request.path,
-                "headers": self._headers,
+                "headers": self._headers + ([("Interlock-Session", self.session)] if self.session else []),
                 "content": request.body,
                 "extensions": {"timeout": timeouts, "sni_hostname": SERVER_NAME},
             }

@@ -81,5 +81,29 @@ class Tool:
     read_only: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Session:
+    """A session as it stands."""
+
+    id: str
+    agent: str
+    host: str
+    state: str
+    """`open`, `closed` or `expired`."""
+    expires: float
+    """In seconds since the Unix epoch."""
+    goal: str
+    labels: tuple[str, ...]
+    handed_by: tuple[str, ...]
+    tools: tuple[str, ...]
+    """All that it may call, if it was handed on."""
+
+    @classmethod
+    def read(cls, body: Mapping[str, Any]) -> Self:
+        texts = {name: body[name] for name in ("agent", "host", "state", "goal")}
+        lists: Json = {name: tuple(body[name]) for name in ("labels", "handed_by", "tools")}
+        return cls(id=body["session"], expires=body["expires"] / 1000, **texts, **lists)
+
+
 def _given(body: Mapping[str, Any], *names: str) -> Json:
     return {name: body[name] for name in names if body.get(name)}
