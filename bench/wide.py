@@ -84,7 +84,20 @@ def arguments(bench: Bench) -> None:
                 alone_and_crowded(bench, gate, f"{label} of {language}", "--arguments arguments", callers)
 
 
+def session(bench: Bench) -> None:
+    """Each call marks the session, and is judged by its labels, its runs and its goal."""
+    constitution = {**workload.constitution(), "tools": {"noop": {"labels": ["untrusted", "internal"]}}}
+    when = "'untrusted' in session.labels && ran('noop') && !trusted(args.text)"
+    constitution["rules"].append({"id": "fed", "effect": "review", "when": when})
+    with bench.attempt("A session"), deployed(bench.binary, constitution) as gate:
+        gate.write("named.json", {"text": "DE89"})
+        options = f"--arguments named.json --session {gate.json('session open --goal DE89')['session']}"
+        alone_and_crowded(bench, gate, "A session", options)
+        bench.case("The same session after that, one caller", gate.load, 1, SECONDS, options)
+
+
 def measure(bench: Bench) -> None:
+    session(bench)
     with bench.attempt("Doors and tools"):
         doors_and_tools(bench)
     with bench.attempt("Arguments"):

@@ -12,6 +12,7 @@ use crate::{
 /// Lines for [`super::Audit::take`], up to the first that cannot be read.
 pub struct Scanned(pub(super) Vec<Result<Content, Rejection>>);
 
+#[expect(clippy::large_enum_variant, reason = "the large one is the common one")]
 pub enum Content {
     Entry { index: u64, time: Millis, leaf: Digest, part: Part },
     Payload { of: u64, name: String, digest: Digest },
