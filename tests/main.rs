@@ -12,6 +12,7 @@ mod chaos;
 mod cli;
 mod commands;
 mod confine;
+mod console;
 mod decisions;
 mod docs;
 mod drain;

@@ -23,35 +23,28 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
-struct Shown<'a> {
-    id: &'a str,
-    limit: Amount,
-    per: &'a str,
-    window_ms: Option<u64>,
+pub struct Shown {
+    pub id: String,
+    pub limit: Amount,
+    pub per: &'static str,
+    pub window_ms: Option<u64>,
     /// Absent if they quote an argument, and the reader is no auditor.
-    holders: Option<Vec<Holder>>,
+    pub holders: Option<Vec<Holder>>,
 }
 
 #[derive(Serialize)]
-struct Holder {
-    holder: String,
-    used: String,
-    held: String,
-    left: Amount,
+pub struct Holder {
+    pub holder: String,
+    pub used: String,
+    pub held: String,
+    pub left: Amount,
 }
 
 pub async fn run(global: &Global, Options { id }: Options) -> Result<Exit> {
     let caller = Caller::person(&global.home(), global.identity.as_ref())?;
-    let (control, ledger) = (caller.control().await?, caller.remote(Role::Ledger));
+    let control = caller.control().await?;
     let constitution = Constitution::parse("the constitution", &control.enacted(Subject::Constitution).document)?;
-    let mut budgets = Vec::new();
-    for terms in constitution.budgets().filter(|terms| id.as_ref().is_none_or(|id| id == terms.id)) {
-        let holders = match holders(&ledger, &terms).await {
-            Err(Error::Rpc(status)) if status.code() == Code::PermissionDenied && terms.per == "value" => None,
-            holders => Some(holders?),
-        };
-        budgets.push(Shown { id: terms.id, limit: terms.limit, per: terms.per, window_ms: terms.window_ms, holders });
-    }
+    let budgets = all(&caller, &constitution, id.as_deref()).await?;
     match (id, budgets.is_empty()) {
         (Some(id), true) => {
             return Err(Error::Usage(format!("no budget `{id}` is in force; `interlock budgets` lists them")));
@@ -61,6 +54,25 @@ pub async fn run(global: &Global, Options { id }: Options) -> Result<Exit> {
         (_, false) => budgets.iter().try_for_each(print)?,
     }
     Ok(Exit::Done)
+}
+
+pub async fn all(caller: &Caller, constitution: &Constitution, only: Option<&str>) -> Result<Vec<Shown>> {
+    let ledger = caller.remote(Role::Ledger);
+    let mut budgets = Vec::new();
+    for terms in constitution.budgets().filter(|terms| only.is_none_or(|id| id == terms.id)) {
+        let holders = match holders(&ledger, &terms).await {
+            Err(Error::Rpc(status)) if status.code() == Code::PermissionDenied && terms.per == "value" => None,
+            holders => Some(holders?),
+        };
+        budgets.push(Shown {
+            id: terms.id.into(),
+            limit: terms.limit,
+            per: terms.per,
+            window_ms: terms.window_ms,
+            holders,
+        });
+    }
+    Ok(budgets)
 }
 
 async fn holders(ledger: &Remote, terms: &BudgetTerms<'_>) -> Result<Vec<Holder>> {
@@ -77,11 +89,18 @@ async fn holders(ledger: &Remote, terms: &BudgetTerms<'_>) -> Result<Vec<Holder>
     Ok(holders)
 }
 
-fn print(Shown { id, limit, per, window_ms, holders }: &Shown<'_>) -> std::io::Result<()> {
-    let window = window_ms.map(|window| humantime::format_duration(Duration::from_millis(window)));
-    let window = window.map_or("ever".into(), |window| format!("in any {window}"));
-    let each = if *per == "everyone" { "in all".into() } else { format!("for each {per}") };
-    terminal::print(format_args!("{}: limit {limit} {each}, {window}", visible(id)))?;
+impl Shown {
+    pub fn terms(&self) -> String {
+        let Self { limit, per, window_ms, .. } = self;
+        let window = window_ms.map(|window| humantime::format_duration(Duration::from_millis(window)));
+        let window = window.map_or("ever".into(), |window| format!("in any {window}"));
+        let each = if *per == "everyone" { "in all".into() } else { format!("for each {per}") };
+        format!("limit {limit} {each}, {window}")
+    }
+}
+
+fn print(shown @ Shown { id, holders, .. }: &Shown) -> std::io::Result<()> {
+    terminal::print(format_args!("{}: {}", visible(id), shown.terms()))?;
     match holders.as_deref() {
         None => terminal::print("  Only auditors see its holders, which quote an argument."),
         Some([]) => terminal::print("  Nothing is used or held."),

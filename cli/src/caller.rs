@@ -70,20 +70,31 @@ impl Caller {
 
     /// The roster, constitution, catalogue and halts in force, verified here from the ledger's origin.
     pub async fn control(&self) -> Result<Control> {
-        self.follow_control(|_, _| ()).await
+        self.follow_control(None, |_, _| ()).await
     }
 
-    /// Also shows `visit` each state on the way, with its time.
-    pub async fn follow_control(&self, mut visit: impl FnMut(&Control, Millis)) -> Result<Control> {
-        let (ledger, mut known) = (self.remote(Role::Ledger), None);
+    /// Goes on from `known`, and shows `visit` each later state with its time.
+    pub async fn follow_control(
+        &self,
+        mut known: Option<Control>,
+        mut visit: impl FnMut(&Control, Millis),
+    ) -> Result<Control> {
+        // The last known record comes again, since only a record says how many there are.
+        let (ledger, mut next) =
+            (self.remote(Role::Ledger), known.as_ref().map_or(0, |known| known.position().saturating_sub(1)));
         let records =
-            client!(LedgerClient, ledger.channel()).follow_control(FollowControlRequest { position: 0 }).await;
+            client!(LedgerClient, ledger.channel()).follow_control(FollowControlRequest { position: next }).await;
         let mut records = records.map_err(|status| ledger.explain(status))?.into_inner();
         while let Some(record) = records.message().await.map_err(|status| ledger.explain(status))? {
-            let sealed = record.batch.unwrap_or_default().sealed();
-            let control = sealed.and_then(|sealed| Control::follow(known.take(), &self.config.origin, &sealed));
-            let control = control.map_err(interlock_runtime::Error::from)?;
-            visit(&control, record.time);
+            next += 1;
+            let control = match known.take() {
+                Some(known) if known.position() == next => known,
+                known => {
+                    let sealed = record.batch.unwrap_or_default().sealed();
+                    let control = sealed.and_then(|sealed| Control::follow(known, &self.config.origin, &sealed));
+                    control.inspect(|control| visit(control, record.time)).map_err(interlock_runtime::Error::from)?
+                }
+            };
             if control.position() >= record.length {
                 return Ok(control);
             }

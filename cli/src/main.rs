@@ -9,6 +9,7 @@ mod budgets;
 mod call;
 mod caller;
 mod certs;
+mod console;
 mod daemon;
 mod demo;
 mod doctor;
@@ -79,7 +80,7 @@ struct Global {
 #[derive(Subcommand)]
 enum Command {
     /// Take a self-checking tour on a temporary deployment
-    Demo,
+    Demo(demo::Options),
     #[command(hide = true)]
     DemoOrder(demo::orders::Options),
     #[command(hide = true, name = SQL_COMMAND)]
@@ -112,6 +113,8 @@ enum Command {
     /// Gate the tools of a coding agent, from its hooks
     #[command(subcommand)]
     Hook(hook::Command),
+    /// Serve the pages in which you approve, watch and amend, on this machine alone
+    Console(console::Options),
     /// Show the requests that wait for your approval
     Pending(approvals::Pending),
     /// Sign your approval of a request
@@ -162,7 +165,7 @@ enum Command {
 fn main() -> ExitCode {
     let Cli { global, command } = Cli::parse();
     let ended = match command {
-        Command::Demo => block_on(demo::run(&global)),
+        Command::Demo(options) => block_on(demo::run(&global, options)),
         Command::DemoOrder(options) => demo::orders::run(&options),
         Command::SqlTransaction => return serve_sql(),
         Command::Init(options) => init::run(&global, options),
@@ -178,6 +181,7 @@ fn main() -> ExitCode {
         Command::Session(command) => block_on(session::run(&global, command)),
         Command::Mcp(options) => block_on(mcp::run(&global, options)),
         Command::Hook(command) => hook::run(&global, command),
+        Command::Console(options) => block_on(console::run(&global, options)),
         Command::Pending(options) => block_on(approvals::pending(&global, options)),
         Command::Approve(options) => block_on(approvals::approve(&global, options)),
         Command::Reject(options) => block_on(approvals::reject(&global, options)),

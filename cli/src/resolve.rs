@@ -1,6 +1,6 @@
 //! `interlock resolve`.
 
-use interlock_core::{ActionId, canonical, resolution::Resolution, roster::Role};
+use interlock_core::{ActionId, canonical, key::SigningKey, resolution::Resolution, roster::Role};
 use interlock_proto::{ResolveRequest, UnknownAction, UnknownQuery, resolutions_client::ResolutionsClient};
 use interlock_runtime::client;
 use jiff::Timestamp;
@@ -37,7 +37,7 @@ pub struct Options {
 pub async fn run(global: &Global, Options { action, done, reason, consent, .. }: Options) -> Result<Exit> {
     let home = global.home();
     let caller = Caller::person(&home, global.identity.as_ref())?;
-    let found = unknown(&caller, action).await?;
+    let found = unknown(&caller, action, usize::MAX).await?;
     let Some(action) = action else { return list(global, &caller, &found) };
     let shown = found.iter().find(|shown| shown.action == action.to_string()).ok_or_else(|| {
         Status::not_found(format!("no unknown action {action} that {} may resolve; it may be settled", caller.name))
@@ -46,12 +46,7 @@ pub async fn run(global: &Global, Options { action, done, reason, consent, .. }:
     let (status, claim) = if done { ("done", "took effect") } else { ("not_done", "had no effect, and never will") };
     consent.ask(&format!("Sign as {} that this call {claim}?", caller.name))?;
 
-    let key = signer::key(&home, &caller)?;
-    let signature = Resolution::signed(&caller.config.origin, action, done, caller.name.clone(), &key).signature;
-    let (signature, reason) = (signature.0.to_vec().into(), reason.unwrap_or_default());
-    let request = ResolveRequest { action: action.to_string(), happened: done, signature, reason };
-    let governor = caller.remote(Role::Governor);
-    ResolutionsClient::new(governor.channel()).resolve(request).await.map_err(|status| governor.explain(status))?;
+    sign(&caller, action, done, reason.unwrap_or_default(), &signer::key(&home, &caller)?).await?;
     match global.json {
         true => terminal::print_json(&json!({ "action": action, "status": status })),
         false => terminal::print(format_args!("Signed as {}. Action {action} is {status}.", caller.name)),
@@ -59,7 +54,17 @@ pub async fn run(global: &Global, Options { action, done, reason, consent, .. }:
     Ok(Exit::Done)
 }
 
-async fn unknown(caller: &Caller, only: Option<ActionId>) -> Result<Vec<UnknownAction>> {
+pub async fn sign(caller: &Caller, action: ActionId, happened: bool, reason: String, key: &SigningKey) -> Result<()> {
+    let signature = Resolution::signed(&caller.config.origin, action, happened, caller.name.clone(), key).signature;
+    let request =
+        ResolveRequest { action: action.to_string(), happened, signature: signature.0.to_vec().into(), reason };
+    let governor = caller.remote(Role::Governor);
+    ResolutionsClient::new(governor.channel()).resolve(request).await.map_err(|status| governor.explain(status))?;
+    Ok(())
+}
+
+/// It reads no further page once it has `enough`.
+pub async fn unknown(caller: &Caller, only: Option<ActionId>, enough: usize) -> Result<Vec<UnknownAction>> {
     let (governor, mut all) = (caller.remote(Role::Governor), Vec::new());
     let mut client = client!(ResolutionsClient, governor.channel());
     let mut query =
@@ -68,7 +73,7 @@ async fn unknown(caller: &Caller, only: Option<ActionId>) -> Result<Vec<UnknownA
         let page = client.list_unknown(query.clone()).await.map_err(|status| governor.explain(status))?.into_inner();
         all.extend(page.actions);
         query.page_token = page.next_page_token;
-        if query.page_token.is_empty() {
+        if query.page_token.is_empty() || all.len() >= enough {
             return Ok(all);
         }
     }

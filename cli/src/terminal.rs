@@ -9,14 +9,16 @@ use std::{
 
 use regex::{Captures, Regex};
 
+/// A control, invisible or direction-changing character.
+#[expect(clippy::expect_used, reason = "the pattern is fixed")]
+pub static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"[\p{Other}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}--\t]").expect("the pattern is valid")
+});
+
 /// Makes one line of text in which control, invisible and direction-changing characters can be seen.
 ///
 /// The escapes are JSON's, so compact JSON keeps its meaning.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    #[expect(clippy::expect_used, reason = "the pattern is fixed")]
-    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"[\p{Other}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}--\t]").expect("the pattern is valid")
-    });
     if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return text.into();
     }

@@ -79,6 +79,21 @@ impl Reach {
         }
     }
 
+    /// The person, if they may sign this halt.
+    pub fn halter<'r>(&self, name: &str, roster: &'r Roster) -> Option<&'r Person> {
+        roster.person(name, Duty::Admin).or_else(|| self.approver(name, roster))
+    }
+
+    fn approver<'r>(&self, name: &str, roster: &'r Roster) -> Option<&'r Person> {
+        let tenant = match self {
+            Reach::Everything => None,
+            Reach::Tenant(tenant) => Some(tenant),
+            Reach::Agent(agent) => roster.agents.get(agent).map(|agent| &agent.tenant),
+        };
+        let person = roster.person(name, Duty::Approver)?;
+        tenant.map_or(person.tenants.is_empty(), |tenant| person.reaches(tenant)).then_some(person)
+    }
+
     /// The reaches that take in an agent.
     pub fn around(tenant: &Name, agent: &Name) -> [Self; 3] {
         [Self::Everything, Self::Tenant(tenant.clone()), Self::Agent(agent.clone())]
@@ -114,7 +129,7 @@ impl Halt {
     /// Demands the signature of an admin, or of an approver whose tenants hold all that the halt stops.
     pub fn check_signed(&self, origin: &str, roster: &Roster) -> Result<(), Rejection> {
         let Cause::Person { name, signature } = &self.cause else { return Err(Rejection::NotEntitled) };
-        let person = roster.person(name, Duty::Admin).or_else(|| self.approver(name, roster));
+        let person = self.reach.halter(name, roster);
         let statement = Self::statement(origin, self.id, &self.reach);
         let holds = person.is_some_and(|person| person.key.signed(Purpose::Halt, &statement, signature));
         holds.then_some(()).ok_or(Rejection::NotEntitled)
@@ -126,18 +141,8 @@ impl Halt {
     }
 
     fn lifter<'r>(&self, name: &str, roster: &'r Roster) -> Option<&'r Person> {
-        let reviewer = || self.approver(name, roster).filter(|_| matches!(self.cause, Cause::Refusals(_)));
+        let reviewer = || self.reach.approver(name, roster).filter(|_| matches!(self.cause, Cause::Refusals(_)));
         roster.person(name, Duty::Admin).or_else(reviewer)
-    }
-
-    fn approver<'r>(&self, name: &str, roster: &'r Roster) -> Option<&'r Person> {
-        let tenant = match &self.reach {
-            Reach::Everything => None,
-            Reach::Tenant(tenant) => Some(tenant),
-            Reach::Agent(agent) => roster.agents.get(agent).map(|agent| &agent.tenant),
-        };
-        let person = roster.person(name, Duty::Approver)?;
-        tenant.map_or(person.tenants.is_empty(), |tenant| person.reaches(tenant)).then_some(person)
     }
 
     fn statement(origin: &str, id: HaltId, reach: &Reach) -> Vec<u8> {

@@ -91,6 +91,8 @@ pub const SECRET_VERSIONS: usize = 4;
 pub const OPEN_PROPOSALS: usize = 16;
 /// The fewest hex digits that can stand for a proposal's id or a document's digest.
 pub const ID_PREFIX_DIGITS: usize = 6;
+/// The latest calls that are replayed under a proposal, unless its reader says.
+pub const REPLAY_CALLS: u32 = 100_000;
 /// Kinds of changed verdict that a replay tells apart.
 pub const REPLAY_KINDS: usize = 1000;
 /// Calls that a replay shows of each kind.
@@ -316,6 +318,15 @@ pub const ERASURE_ACTIONS: usize = 1000;
 pub const ERASURES_SHOWN: usize = 20;
 /// How often a schedule erases: each tenth of the time for which it keeps payloads, within these bounds.
 pub const ERASURE_PERIOD_MS: std::ops::RangeInclusive<u64> = 1_000..=24 * 3_600_000;
+
+/// How long a page of the console waits for a daemon that it can do without.
+pub const CONSOLE_WAIT_MS: u64 = 1_500;
+/// The console reads no more requests once it has so many, and likewise unknown actions.
+pub const CONSOLE_INBOX: usize = 200;
+/// Records on one page of its activity.
+pub const CONSOLE_RECORDS: usize = 200;
+/// The entries before its start that it counts for its plots.
+pub const CONSOLE_COUNTED_ENTRIES: u64 = 5_000_000;
 
 /// Records under one seal.
 pub const BATCH_RECORDS: usize = 512;

@@ -1,6 +1,8 @@
 # The support desk of `interlock demo`.
 interlock: 1
 default: deny
+tools:
+  get_order: {labels: [untrusted]}      # customers write part of an order
 rules:
   - id: desk
     text: Agents look up orders and refund them

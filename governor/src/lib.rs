@@ -21,6 +21,7 @@ mod retrial;
 mod service;
 
 pub use amendments::check_document;
+pub use inquiry::Belief;
 use interlock_core::{limits::MESSAGE_BYTES, roster::Role};
 use interlock_proto::amendments_server::AmendmentsServer;
 use interlock_proto::{

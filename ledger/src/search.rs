@@ -34,8 +34,20 @@ pub async fn pages(
     tree: watch::Receiver<(u64, Digest)>,
     readers: Arc<Pool>,
 ) -> Result<impl Stream<Item = Result<Found, Status>> + use<>, Status> {
-    let SearchRequest { tenants, agents, tools, decisions, rules, since, until, from, last, follow, origin: asked } =
-        request;
+    let SearchRequest {
+        tenants,
+        agents,
+        tools,
+        decisions,
+        rules,
+        since,
+        until,
+        from,
+        last,
+        follow,
+        before,
+        origin: asked,
+    } = request;
     let (size, from) = (tree.borrow().0, from.unwrap_or_default());
     if !asked.is_empty() && asked != origin {
         return Err(Status::failed_precondition(format!(
@@ -53,6 +65,7 @@ pub async fn pages(
         Ok((first_since(store, since, size)?, until.map_or(Ok(size), |until| first_since(store, until, size))?))
     };
     let (first, end) = readers.read(times).await?;
+    let end = end.min(before.unwrap_or(end));
     let mut start = if first > from.at { Place { at: first, index: 0 } } else { from };
     let mut read = None;
     if let Some(count) = last {
@@ -64,7 +77,7 @@ pub async fn pages(
         Found { entries, next: Some(start), origin: String::new() }
     });
 
-    let end = if follow && until.is_none() { u64::MAX } else { end };
+    let end = if follow && until.or(before).is_none() { u64::MAX } else { end };
     let rest =
         stream::try_unfold((start, tree, readers, search), move |(next, mut tree, readers, search)| async move {
             if next.at >= end {

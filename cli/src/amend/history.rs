@@ -20,30 +20,35 @@ use crate::{
     terminal,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History {
-    versions: Vec<Version>,
+    pub versions: Vec<Version>,
     /// Each proposal ever made or enacted, with the version that it was to be.
     ids: BTreeMap<Digest, (Subject, u64)>,
     /// The one earlier document that was asked for.
     pub wanted: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Version {
-    subject: Subject,
-    version: u64,
-    digest: Digest,
-    id: Digest,
-    signers: Vec<Name>,
+#[derive(Clone, Serialize)]
+pub struct Version {
+    pub subject: Subject,
+    pub version: u64,
+    pub digest: Digest,
+    pub id: Digest,
+    pub signers: Vec<Name>,
     /// On the Ledger's word.
-    time: Millis,
+    pub time: Millis,
 }
 
 impl History {
     pub async fn read(caller: &Caller, wanted: Option<(Subject, u64)>) -> Result<(Control, Self)> {
         let mut history = Self::default();
-        Ok((caller.follow_control(|control, time| history.note(control, time, wanted)).await?, history))
+        Ok((caller.follow_control(None, |control, time| history.note(control, time, wanted)).await?, history))
+    }
+
+    /// Adds what has happened since `known`, which it has been read up to.
+    pub async fn after(mut self, caller: &Caller, known: Control) -> Result<(Control, Self)> {
+        Ok((caller.follow_control(Some(known), |control, time| self.note(control, time, None)).await?, self))
     }
 
     /// The proposal whose id starts with `prefix`. One that is in force has only its state.

@@ -3,21 +3,21 @@
 pub mod diff;
 mod drift;
 mod history;
-mod replay;
+pub mod replay;
 mod steps;
 
 use std::path::PathBuf;
 
 pub use drift::drift;
-use history::History;
+pub use history::{History, Version};
 use interlock_core::{
     control::{Control, Enacted},
-    limits::{CONSTITUTION_BYTES, ID_PREFIX_DIGITS},
+    limits::{CONSTITUTION_BYTES, ID_PREFIX_DIGITS, REPLAY_CALLS},
     record::Subject,
 };
 use interlock_proto::{ProposalList, ProposalState};
 use serde_json::json;
-pub use steps::{as_json, propose_and_sign, submit};
+pub use steps::{as_json, in_words, propose_and_sign, sign, submit};
 
 use crate::{
     Global,
@@ -50,7 +50,7 @@ pub enum Command {
         #[arg(value_parser = id_prefix)]
         id: String,
         /// How many of the latest calls to replay
-        #[arg(long, value_name = "N", default_value_t = 100_000)]
+        #[arg(long, value_name = "N", default_value_t = REPLAY_CALLS)]
         last: u32,
     },
     /// List the proposals that wait for signatures

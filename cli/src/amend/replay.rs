@@ -25,28 +25,28 @@ use crate::{
 };
 
 #[derive(Default)]
-struct Tally {
-    replayed: u64,
+pub struct Tally {
+    pub replayed: u64,
     /// Calls whose agent or tool is gone.
-    skipped: u64,
-    erased: u64,
-    changed: u64,
+    pub skipped: u64,
+    pub erased: u64,
+    pub changed: u64,
     kinds: BTreeMap<Change, Kind>,
 }
 
 #[derive(Default)]
-struct Kind {
-    count: u64,
-    examples: Vec<Example>,
+pub struct Kind {
+    pub count: u64,
+    pub examples: Vec<Example>,
 }
 
 #[derive(Serialize)]
-struct Example {
-    action: String,
-    agent: String,
-    tool: String,
+pub struct Example {
+    pub action: String,
+    pub agent: String,
+    pub tool: String,
     /// Their start, if they are long.
-    arguments: String,
+    pub arguments: String,
 }
 
 pub async fn show(
@@ -64,7 +64,12 @@ pub async fn show(
     let tally = match (amendment.subject, control.roster().person(&caller.name, Duty::Auditor)) {
         (Subject::Roster, _) => None,
         (Subject::Constitution, Some(_)) => {
-            Some(replay(caller, &Replay::new(control, &amendment.document), last).await?)
+            let bar = ProgressBar::new(last.into()).with_finish(ProgressFinish::AndClear);
+            let progress = |at_most, more| {
+                bar.set_length(at_most);
+                bar.inc(more);
+            };
+            Some(replay(caller, &Replay::new(control, &amendment.document), last, progress).await?)
         }
         (Subject::Constitution, None) => {
             terminal::note(format_args!(
@@ -82,15 +87,14 @@ pub async fn show(
     Ok(terminal::print_json(&object)?)
 }
 
-async fn replay(caller: &Caller, replay: &Replay, last: u32) -> Result<Tally> {
+/// `progress` is told how many calls there are at most, and how many more are done.
+pub async fn replay(caller: &Caller, replay: &Replay, last: u32, progress: impl Fn(u64, u64)) -> Result<Tally> {
     let (ledger, mut tally) = (caller.remote(Role::Ledger), Tally::default());
     let pages = client!(LedgerClient, ledger.channel()).list_decided_calls(DecidedCallsRequest { last }).await;
     let mut pages = pages.map_err(|status| ledger.explain(status))?.into_inner();
-    let bar = ProgressBar::new(last.into()).with_finish(ProgressFinish::AndClear);
     while let Some(page) = pages.message().await.map_err(|status| ledger.explain(status))? {
-        bar.set_length(page.at_most.into());
         page.calls.iter().for_each(|call| tally.add(replay, call));
-        bar.inc(page.calls.len() as u64);
+        progress(page.at_most.into(), page.calls.len() as u64);
     }
     Ok(tally)
 }
@@ -113,7 +117,7 @@ impl Tally {
         }
     }
 
-    fn commonest_first(&self) -> Vec<(&Change, &Kind)> {
+    pub fn commonest_first(&self) -> Vec<(&Change, &Kind)> {
         let mut kinds: Vec<_> = self.kinds.iter().collect();
         kinds.sort_by_key(|(_, kind)| Reverse(kind.count));
         kinds

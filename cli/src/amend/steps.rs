@@ -158,7 +158,12 @@ fn review(
     Ok((signer::key(&global.home(), caller)?, shown))
 }
 
-async fn sign(caller: &Caller, control: &Control, amendment: &Amendment, key: &SigningKey) -> Result<ProposalState> {
+pub async fn sign(
+    caller: &Caller,
+    control: &Control,
+    amendment: &Amendment,
+    key: &SigningKey,
+) -> Result<ProposalState> {
     let signature = key.sign(Purpose::Amendment, &amendment.statement(control.origin())).0.to_vec().into();
     let id = amendment.id(control.origin()).to_string();
     let governor = caller.remote(Role::Governor);

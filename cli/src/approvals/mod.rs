@@ -1,6 +1,6 @@
 //! `interlock pending`, `approve` and `reject`.
 
-mod shown;
+pub mod shown;
 
 use std::time::Duration;
 
@@ -50,12 +50,12 @@ pub struct Reject {
 /// What a voter has to say.
 pub enum Word {
     Approve { repeats: Option<Duration> },
-    Reject { reason: String },
+    Reject,
 }
 
 /// One voter's client of the Governor.
-pub struct Inbox<'a> {
-    caller: &'a Caller,
+pub struct Inbox {
+    caller: Caller,
     remote: Remote,
     client: ApprovalsClient<Channel>,
 }
@@ -68,17 +68,20 @@ pub async fn pending(global: &Global, Pending { action }: Pending) -> Result<Exi
         if global.json { terminal::print_json(&shown.json()) } else { terminal::print(shown) }?;
         return Ok(Exit::Done);
     }
-    let (mut page_token, mut requests, mut count) = (String::new(), Vec::new(), 0);
-    loop {
-        let page = inbox.answer(inbox.client.clone().list_requests(RequestPage { page_token }).await)?;
-        for request in page.requests {
-            let shown = Shown::new(request)?;
+    let (mut token, mut requests, mut count) = (Some(String::new()), Vec::new(), 0);
+    while let Some(from) = token {
+        let page;
+        (page, token) = inbox.page(from).await?;
+        for shown in page {
             count += 1;
-            if global.json { requests.push(shown.json()) } else { terminal::print(format_args!("{shown}\n"))? }
-        }
-        page_token = page.next_page_token;
-        if page_token.is_empty() {
-            break;
+            if global.json {
+                requests.push(shown.json())
+            } else {
+                terminal::print(format_args!(
+                    "{shown}
+"
+                ))?
+            }
         }
     }
     match count {
@@ -92,17 +95,24 @@ pub async fn pending(global: &Global, Pending { action }: Pending) -> Result<Exi
 }
 
 pub async fn approve(global: &Global, Approve { action, repeats, consent }: Approve) -> Result<Exit> {
-    vote(global, action, Word::Approve { repeats }, &consent).await
+    vote(global, action, Word::Approve { repeats }, String::new(), &consent).await
 }
 
 pub async fn reject(global: &Global, Reject { action, reason, consent }: Reject) -> Result<Exit> {
-    vote(global, action, Word::Reject { reason: reason.unwrap_or_default() }, &consent).await
+    vote(global, action, Word::Reject, reason.unwrap_or_default(), &consent).await
 }
 
-impl<'a> Inbox<'a> {
-    pub fn new(caller: &'a Caller) -> Self {
+impl Inbox {
+    pub fn new(caller: &Caller) -> Self {
         let remote = caller.remote(Role::Governor);
-        Self { caller, client: client!(ApprovalsClient, remote.channel()), remote }
+        Self { caller: caller.clone(), client: client!(ApprovalsClient, remote.channel()), remote }
+    }
+
+    /// Open requests, and the token of the next page if there is one.
+    pub async fn page(&self, page_token: String) -> Result<(Vec<Shown>, Option<String>)> {
+        let page = self.answer(self.client.clone().list_requests(RequestPage { page_token }).await)?;
+        let requests = page.requests.into_iter().map(Shown::new).collect::<Result<_>>()?;
+        Ok((requests, Some(page.next_page_token).filter(|token| !token.is_empty())))
     }
 
     pub async fn show(&self, action: ActionId) -> Result<Shown> {
@@ -112,11 +122,8 @@ impl<'a> Inbox<'a> {
     }
 
     /// Signs what was shown, and returns the request as it then stands.
-    pub async fn vote(&self, shown: &Shown, word: Word, key: &SigningKey) -> Result<Shown> {
-        let (approve, repeats, reason) = match word {
-            Word::Approve { repeats } => (true, repeats, String::new()),
-            Word::Reject { reason } => (false, None, reason),
-        };
+    pub async fn vote(&self, shown: &Shown, word: Word, reason: String, key: &SigningKey) -> Result<Shown> {
+        let (approve, repeats) = if let Word::Approve { repeats } = word { (true, repeats) } else { (false, None) };
         let until = |span: Duration| fresh::now().saturating_add(span.as_millis().try_into().unwrap_or(u64::MAX));
         let stance = Stance { approve, expires: shown.request().expires, repeats_until: repeats.map(until) };
         let ballot = shown.matter().sign(&self.caller.config.origin, self.caller.name.clone(), stance, key);
@@ -130,7 +137,7 @@ impl<'a> Inbox<'a> {
     }
 }
 
-async fn vote(global: &Global, action: ActionId, word: Word, consent: &Consent) -> Result<Exit> {
+async fn vote(global: &Global, action: ActionId, word: Word, reason: String, consent: &Consent) -> Result<Exit> {
     let home = global.home();
     let caller = Caller::person(&home, global.identity.as_ref())?;
     let inbox = Inbox::new(&caller);
@@ -144,9 +151,9 @@ async fn vote(global: &Global, action: ActionId, word: Word, consent: &Consent) 
         Word::Approve { repeats: Some(span) } => {
             format!("Approve {call}, and any number of repeats of it for {}?", humantime::format_duration(span))
         }
-        Word::Reject { .. } => format!("Reject {call}?"),
+        Word::Reject => format!("Reject {call}?"),
     })?;
-    let after = inbox.vote(&shown, word, &signer::key(&home, &caller)?).await?;
+    let after = inbox.vote(&shown, word, reason, &signer::key(&home, &caller)?).await?;
     match global.json {
         true => terminal::print_json(&after.json()),
         false => terminal::print(format_args!("Signed as {}. {}", caller.name, after.headline())),

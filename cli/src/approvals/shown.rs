@@ -35,6 +35,10 @@ impl Shown {
         &self.request
     }
 
+    pub fn arguments(&self) -> &str {
+        &self.arguments
+    }
+
     pub fn matter(&self) -> &Matter {
         &self.matter
     }
@@ -114,7 +118,7 @@ pub fn origin(Origin { value, first_in, complete }: &Origin) -> String {
     format!("{} {place}", json(value))
 }
 
-fn need(ReviewNeed { people, validators, repeats_ms, .. }: &ReviewNeed) -> String {
+pub fn need(ReviewNeed { people, validators, repeats_ms, .. }: &ReviewNeed) -> String {
     let panel = |kind: &str, ReviewPanel { group, quorum }: &ReviewPanel| {
         let group = or_null(group).map(|group| format!(" in {group}")).unwrap_or_default();
         format!("{quorum} {kind}{}{group}", if *quorum == 1 { "" } else { "s" })

@@ -1,10 +1,12 @@
 //! `interlock demo`: a support desk behind the gate. Each scene checks what it shows.
 
+mod encore;
 pub mod orders;
 mod payments;
 mod scenes;
 
 use std::{
+    cell::Cell,
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt as _,
     path::Path,
@@ -27,6 +29,13 @@ use payments::Payments;
 const CONSTITUTION: &str = include_str!("../../../examples/support-desk/constitution.yaml");
 const TOOLS: &str = include_str!("../../../examples/support-desk/tools.yaml");
 
+#[derive(clap::Args)]
+pub struct Options {
+    /// Keep it running afterwards, with a request that waits for you in the console
+    #[arg(long)]
+    console: bool,
+}
+
 /// What the scenes act on.
 struct Stage {
     home: Home,
@@ -37,7 +46,7 @@ struct Stage {
     refund: Option<ActionId>,
 }
 
-pub async fn run(global: &Global) -> Result<Exit> {
+pub async fn run(global: &Global, Options { console }: Options) -> Result<Exit> {
     let (scratch, payments) = (Scratch::new()?, Payments::start().await?);
     let home = scratch.home();
     let blueprint = Blueprint {
@@ -47,14 +56,22 @@ pub async fn run(global: &Global) -> Result<Exit> {
         agents: Vec::new(),
         secrets: vec![(init::name("payments"), payments.token().to_owned().into())],
     };
-    scratch.run(&blueprint, tour(global, &home, payments)).await?;
+    let is_open = Cell::new(false);
+    let work = async {
+        let stage = tour(global, &home, payments).await?;
+        if console { encore::run(global, &stage, &is_open).await } else { Ok(()) }
+    };
+    match scratch.run(&blueprint, work).await {
+        Err(Error::Interrupted) if is_open.get() => (),
+        ended => ended?,
+    }
     if !global.json {
         terminal::print("\nEvery check passed. To make a deployment of your own: interlock --home ./gate init")?;
     }
     Ok(Exit::Done)
 }
 
-async fn tour(global: &Global, home: &Home, payments: Payments) -> Result<()> {
+async fn tour(global: &Global, home: &Home, payments: Payments) -> Result<Stage> {
     install_order_tool(&home.config_dir)?;
     let (agent, admin) = (Caller::agent(home, None)?, Caller::person(home, None)?);
     let mut stage = Stage { home: home.clone(), agent, admin, payments, refund: None };
@@ -68,7 +85,7 @@ async fn tour(global: &Global, home: &Home, payments: Payments) -> Result<()> {
             lines.iter().try_for_each(|line| terminal::print(format_args!("   {}", visible(line))))?;
         }
     }
-    Ok(())
+    Ok(stage)
 }
 
 /// Tools may run as a user who cannot reach this binary where it is, or may not run it, so they get a copy.

@@ -95,7 +95,9 @@ async fn approve(stage: &mut Stage) -> Shown {
     let (asked, mut lines) = ask(stage, "refund", arguments, Status::Pending).await?;
     let inbox = Inbox::new(&stage.admin);
     let shown = inbox.show(asked.action.parse().unwrap_or_default()).await?;
-    inbox.vote(&shown, Word::Approve { repeats: None }, &signer::key(&stage.home, &stage.admin)?).await?;
+    inbox
+        .vote(&shown, Word::Approve { repeats: None }, String::new(), &signer::key(&stage.home, &stage.admin)?)
+        .await?;
     check("no refund until the agent asks again", stage.payments.refunds() == paid, stage.payments.refunds())?;
     lines.push(format!("{} signs that very call, and the agent asks again.", stage.admin.name));
     lines.extend(ask(stage, "refund", arguments, Status::Done).await?.1);

@@ -50,13 +50,17 @@ pub async fn run(global: &Global, Options { agent, tenant }: Options) -> Result<
         terminal::print_json(&json!({ "halt": halt.id, "reach": halt.reach, "holders": holders, "errors": failures }))?;
         return Ok(Exit::Done);
     }
-    let who = match HOLDERS.map(|role| holders.contains(&role)) {
+    let who = who_has(&holders);
+    terminal::print(format_args!("Halted {}, as halt {}.\n{who}", halt.reach, halt.id))?;
+    Ok(Exit::Done)
+}
+
+pub fn who_has(holders: &BTreeSet<Role>) -> &'static str {
+    match HOLDERS.map(|role| holders.contains(&role)) {
         [true, true] => "The Ledger and the Executor have it.",
         [true, false] => "Only the Ledger has it. No call can start, and running tools stop when the Executor hears.",
         _ => "Only the Executor has it. It runs nothing that is halted, and will tell the Ledger.",
-    };
-    terminal::print(format_args!("Halted {}, as halt {}.\n{who}", halt.reach, halt.id))?;
-    Ok(Exit::Done)
+    }
 }
 
 /// Returns who holds the halt, and why the other does not. The Governor is a second way to both, but its word counts

@@ -56,7 +56,7 @@ pub async fn run(global: &Global, Options { halt, consent }: Options) -> Result<
 }
 
 /// Returns how many more people must sign.
-async fn sign(caller: &Caller, halt: &Halt, key: &SigningKey) -> Result<usize> {
+pub async fn sign(caller: &Caller, halt: &Halt, key: &SigningKey) -> Result<usize> {
     let resume = json(&Resume::signed(&caller.config.origin, halt, caller.name.clone(), key));
     let governor = caller.remote(Role::Governor);
     let reply = BrakeClient::new(governor.channel()).resume(ResumeRequest { resume }).await;

@@ -10,7 +10,7 @@ mod pipeline;
 mod reader;
 mod replay;
 mod restore;
-mod row;
+pub mod row;
 mod show;
 mod tail;
 pub mod verify;

@@ -9,7 +9,7 @@ use interlock_core::{
 };
 use interlock_proto::{
     Action, ActionList, CheckpointRequest, Entries, ExportPage, ExportRequest, LedgerActionRequest, LedgerListRequest,
-    TailRequest, ledger_client::LedgerClient,
+    TailRequest, TrailEntry, ledger_client::LedgerClient,
 };
 use interlock_runtime::{client, client::Remote};
 use tonic::{Response, Status, Streaming, transport::Channel};
@@ -99,6 +99,18 @@ impl Reader {
 
     pub async fn action(&self, action: ActionId) -> Result<Action> {
         self.answer(self.client.clone().get_action(request(action)).await)
+    }
+
+    /// The action, and a verified receipt that proves each of its entries.
+    pub async fn proven(&self, id: ActionId) -> Result<(Action, Receipt)> {
+        // In this order, the receipt covers the whole trail even if the action moves on in between.
+        let action = self.action(id).await?;
+        let receipt = self.receipt(id).await?;
+        let proven = |step: &TrailEntry| receipt.evidence.iter().any(|evidence| evidence.record.line == step.entry);
+        if !action.trail.iter().all(proven) {
+            return Err(Error::Unverified("the Ledger shows an entry that the action's receipt does not prove"));
+        }
+        Ok((action, receipt))
     }
 
     /// The action's receipt, verified.

@@ -46,7 +46,8 @@ impl Rows {
     }
 }
 
-fn describe(record: &Record) -> (&'static str, AnsiColor, String) {
+/// The record's kind, its colour, and what it says.
+pub fn describe(record: &Record) -> (&'static str, AnsiColor, String) {
     use AnsiColor::{Blue, Cyan, Green, Red, Yellow};
     match record {
         Record::Intent(intent) => {

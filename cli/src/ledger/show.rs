@@ -25,13 +25,7 @@ pub struct Options {
 
 pub async fn run(global: &Global, options: Options) -> Result<()> {
     let reader = super::reader(global)?;
-    // In this order, the receipt covers the whole trail even if the action moves on in between.
-    let action = reader.action(options.action).await?;
-    let receipt = reader.receipt(options.action).await?;
-    let proven = |step: &TrailEntry| receipt.evidence.iter().any(|evidence| evidence.record.line == step.entry);
-    if !action.trail.iter().all(proven) {
-        return Err(Error::Unverified("the Ledger shows an entry that the action's receipt does not prove"));
-    }
+    let (action, receipt) = reader.proven(options.action).await?;
     if let Some(path) = &options.receipt {
         fs::write(path, interlock_core::json(&receipt) + "\n").map_err(|cause| Error::file(path, cause))?;
     }
