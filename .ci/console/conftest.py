@@ -104,6 +104,7 @@ def look():
         for width, scheme in [(380, "dark"), (1280, "light")]:
             page.set_viewport_size({"width": width, "height": 760})
             page.emulate_media(color_scheme=scheme)
+            page.evaluate("scrollTo(0, 0)")
             assert page.evaluate("document.documentElement.scrollWidth") <= width, name
             if directory := os.environ.get("SCREENSHOTS"):
                 page.screenshot(path=f"{directory}/{name}-{width}.png", full_page=True)

@@ -17,7 +17,11 @@ const COLOURED_BYTES: usize = 256 << 10;
 
 #[derive(Template)]
 #[template(path = "console/arguments.html")]
-pub struct Arguments(Vec<(String, Shape)>);
+pub struct Arguments {
+    /// Apart from the fields, so that none can pass for it.
+    change: Option<Vec<(&'static str, String)>>,
+    fields: Vec<(String, Shape)>,
+}
 
 enum Shape {
     Number(String),
@@ -30,15 +34,13 @@ enum Shape {
 impl Arguments {
     pub fn new(json: &str) -> Self {
         let Ok(Value::Object(arguments)) = parse_object(json) else {
-            return Self(vec![("arguments".into(), Shape::Json(json.into()))]);
+            return Self { change: None, fields: vec![("arguments".into(), Shape::Json(json.into()))] };
         };
-        let change = change(&arguments).map(|lines| ("(the change)".into(), Shape::Diff(lines)));
-        Self(
-            change
-                .into_iter()
-                .chain(arguments.into_iter().map(|(name, value)| (name.clone(), shape(&name, value))))
-                .collect(),
-        )
+        let change = change(&arguments);
+        Self {
+            change,
+            fields: arguments.into_iter().map(|(name, value)| (name.clone(), shape(&name, value))).collect(),
+        }
     }
 }
 
