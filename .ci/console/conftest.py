@@ -16,7 +16,7 @@ tools:
 rules:
   - {id: desk, text: Agents run the support desk, effect: allow}
   - {id: large, text: A person approves refunds over 100, effect: review, tools: refund, when: args.amount > 100}
-  - {id: fed, text: A person checks an account that the agent read, effect: review, tools: pay, when: "!trusted(args.to)"}
+  - {id: fed, text: A person checks a new account, effect: review, tools: pay, when: "!trusted(args.to)"}
   - {id: edits, text: A person reads each edit, effect: review, tools: edit}
   - {id: no-ssn, text: No social security numbers, effect: deny, detect: ssn}
 budgets:

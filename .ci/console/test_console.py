@@ -11,6 +11,11 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def settle(page):
+    page.wait_for_load_state()
+    expect(page.get_by_role("button", name="Approve")).to_be_enabled()
+
+
 def visit(page, name):
     page.get_by_role("link", name=name).first.click()
 
@@ -30,7 +35,7 @@ def test_request_arrives_live_and_runs_after_approval_by_keyboard(gate, look):
     look(page, "inbox")
     page.keyboard.press("j")
     expect(page.locator("#state")).to_contain_text("refund")
-    page.wait_for_load_state()
+    settle(page)
     page.keyboard.press("a")
     assert not gate.call("refund", amount=150)["approved"]
     page.keyboard.press("Enter")
@@ -42,6 +47,7 @@ def test_request_arrives_live_and_runs_after_approval_by_keyboard(gate, look):
 def test_rejection_carries_its_reason_to_the_agent(gate):
     asked = gate.call("refund", amount=150)
     page = gate.open()
+    settle(page)
     page.keyboard.press("r")
     page.keyboard.type("a card was already refunded\n")
     expect(page.locator("#notice")).to_contain_text("You rejected refund")
@@ -51,12 +57,12 @@ def test_rejection_carries_its_reason_to_the_agent(gate):
 
 def test_hostile_text_stays_text_on_every_page(gate, look):
     session = gate.run("session", "open", "--goal", HOSTILE)["session"]
-    command = "ls \u202egpj.exe\u200b \x1b[2K\r" + "a" * 300 + "; rm -rf /"
+    command = "ls \u202egpj.exe\u200b\xa0\x1b[2K\r" + "a" * 300 + "; rm -rf /"
     edit = {HOSTILE: [HOSTILE], "command": command, "old_string": "one\ntwo\n", "new_string": f"one\n{HOSTILE}\n"}
     asked = gate.call("edit", "--session", session, "--goal", HOSTILE, **edit)
     gate.propose("effect: review, tools: edit", f"effect: deny, tools: edit, alternative: '{HOSTILE}'")
     page = gate.open()
-    expect(page.locator(".command mark")).to_have_text(["U+202E", "U+200B", "U+001B", "U+000D"])
+    expect(page.locator(".command mark")).to_have_text(["U+202E", "U+200B", "U+00A0", "U+001B", "U+000D"])
     expect(page.locator(".command")).to_contain_text("; rm -rf /")
     expect(page.locator(".diff .added")).to_have_text(f"+{HOSTILE}")
     look(page, "inbox-hostile")
@@ -180,3 +186,25 @@ def test_demo_leaves_a_request_waiting(stage, look):
     expect(page.locator("#notice")).to_contain_text("You approved refund")
     visit(page, "Activity")
     expect(page.locator("#rows tbody tr").first).to_contain_text("done")
+
+
+def test_click_just_after_the_buttons_have_moved_signs_nothing(gate):
+    asked = gate.call("refund", amount=150)
+    page = gate.open()
+    settle(page)
+    page.evaluate("""async () => {
+        document.querySelector('#state').append(document.createElement('hr'));
+        await Promise.resolve();
+        document.querySelector('[value=approve]').click();
+    }""")
+    press(page, "Reject")
+    expect(page.locator("#notice")).to_contain_text("You rejected")
+    assert gate.run("pending", asked["action"])["approved_by"] == []
+
+
+def test_arguments_too_large_to_show_cannot_be_approved_unseen(gate):
+    (gate.directory / "large.json").write_text(json.dumps({"text": "\x7f" * 500_000}))
+    gate.run("call", "edit", "@large.json")
+    page = gate.open()
+    expect(page.locator("#detail")).to_contain_text("too large for a page")
+    expect(page.locator(".actions button")).to_have_text(["Reject"])

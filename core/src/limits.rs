@@ -323,6 +323,10 @@ pub const ERASURE_PERIOD_MS: std::ops::RangeInclusive<u64> = 1_000..=24 * 3_600_
 pub const CONSOLE_WAIT_MS: u64 = 1_500;
 /// The console reads no more requests once it has so many, and likewise unknown actions.
 pub const CONSOLE_INBOX: usize = 200;
+/// Nor once their arguments reach this size.
+pub const CONSOLE_INBOX_BYTES: usize = 4 * MIB;
+/// The arguments or output that a page lays out. With every character marked, it is twenty times that.
+pub const CONSOLE_TEXT_BYTES: usize = 256 * KIB;
 /// Records on one page of its activity.
 pub const CONSOLE_RECORDS: usize = 200;
 /// The entries before its start that it counts for its plots.

@@ -74,14 +74,7 @@ pub async fn pending(global: &Global, Pending { action }: Pending) -> Result<Exi
         (page, token) = inbox.page(from).await?;
         for shown in page {
             count += 1;
-            if global.json {
-                requests.push(shown.json())
-            } else {
-                terminal::print(format_args!(
-                    "{shown}
-"
-                ))?
-            }
+            if global.json { requests.push(shown.json()) } else { terminal::print(format_args!("{shown}\n"))? }
         }
     }
     match count {

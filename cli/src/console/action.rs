@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use askama::Template;
-use interlock_core::{Millis, entry::Entry, json, roster::Role};
+use interlock_core::{Millis, entry::Entry, json, limits::CONSOLE_TEXT_BYTES, roster::Role};
 use interlock_proto::{ActionSummary, Answer, TrailEntry};
 
 use super::{Console, arguments::Arguments, frame::Page, routes::Form, text};

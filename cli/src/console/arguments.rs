@@ -1,7 +1,7 @@
 //! A call's arguments, whole, laid out to be read.
 
 use askama::Template;
-use interlock_core::canonical::parse_object;
+use interlock_core::{canonical::parse_object, limits::CONSOLE_TEXT_BYTES};
 use serde_json::{Map, Value};
 use similar::TextDiff;
 
@@ -12,55 +12,63 @@ const EDITS: [(&str, &str); 4] =
     [("old_string", "new_string"), ("old_text", "new_text"), ("oldText", "newText"), ("old_str", "new_str")];
 const COMMANDS: [&str; 4] = ["command", "cmd", "script", "sql"];
 const PATCHES: [&str; 4] = ["diff ", "--- ", "@@ ", "*** Begin Patch"];
-/// A longer text gets no element for each line.
-const COLOURED_BYTES: usize = 256 << 10;
+/// Longer JSON is not indented, which could make it a hundred times as long.
+const INDENTED_BYTES: usize = 8 << 10;
 
 #[derive(Template)]
 #[template(path = "console/arguments.html")]
 pub struct Arguments {
-    /// Apart from the fields, so that none can pass for it.
-    change: Option<Vec<(&'static str, String)>>,
+    /// Apart from the fields, so that none can pass for one.
+    changes: Vec<(String, Vec<(&'static str, String)>)>,
     fields: Vec<(String, Shape)>,
 }
 
 enum Shape {
     Number(String),
-    /// Its class, the text, and how many lines that has.
-    Text(&'static str, String, usize),
+    /// Its class, and its lines.
+    Text(&'static str, Vec<String>),
     Diff(Vec<(&'static str, String)>),
     Json(String),
+    TooLarge(usize),
 }
 
 impl Arguments {
     pub fn new(json: &str) -> Self {
-        let Ok(Value::Object(arguments)) = parse_object(json) else {
-            return Self { change: None, fields: vec![("arguments".into(), Shape::Json(json.into()))] };
-        };
-        let change = change(&arguments);
+        let whole = |shape| Self { changes: Vec::new(), fields: vec![("arguments".into(), shape)] };
+        if json.len() > CONSOLE_TEXT_BYTES {
+            return whole(Shape::TooLarge(json.len()));
+        }
+        let Ok(Value::Object(arguments)) = parse_object(json) else { return whole(Shape::Json(json.into())) };
+        let changes = EDITS.iter().filter_map(|&(old, new)| change(&arguments, old, new)).collect();
+        let indents = json.len() <= INDENTED_BYTES;
         Self {
-            change,
-            fields: arguments.into_iter().map(|(name, value)| (name.clone(), shape(&name, value))).collect(),
+            changes,
+            fields: arguments.into_iter().map(|(name, value)| (name.clone(), shape(&name, value, indents))).collect(),
         }
     }
 }
 
-fn shape(name: &str, value: Value) -> Shape {
+fn shape(name: &str, value: Value, indents: bool) -> Shape {
     match value {
         Value::Number(number) => Shape::Number(text::grouped(number)),
-        Value::String(text) if text.len() <= COLOURED_BYTES && PATCHES.iter().any(|start| text.starts_with(start)) => {
+        Value::String(text) if PATCHES.iter().any(|start| text.starts_with(start)) => {
             Shape::Diff(text::diff_lines(&text))
         }
-        Value::String(text) if !text.is_empty() => {
-            let lines = text.split('\n').count();
-            Shape::Text(if COMMANDS.contains(&name) { "command" } else { "prose" }, text, lines)
-        }
-        other => Shape::Json(format!("{other:#}")),
+        Value::String(text) if !text.is_empty() => Shape::Text(
+            if COMMANDS.contains(&name) { "command" } else { "prose" },
+            text.split('\n').map(str::to_owned).collect(),
+        ),
+        other if indents => Shape::Json(format!("{other:#}")),
+        other => Shape::Json(other.to_string()),
     }
 }
 
-fn change(arguments: &Map<String, Value>) -> Option<Vec<(&'static str, String)>> {
-    let text = |name: &str| arguments.get(name)?.as_str().filter(|text| text.len() <= COLOURED_BYTES);
-    let (old, new) = EDITS.iter().find_map(|(old, new)| text(old).zip(text(new)))?;
-    let diff = TextDiff::configure().timeout(WAIT / 10).diff_lines(old, new);
-    Some(text::diff_lines(&diff.unified_diff().missing_newline_hint(false).to_string()))
+fn change(arguments: &Map<String, Value>, old: &str, new: &str) -> Option<(String, Vec<(&'static str, String)>)> {
+    let diff = TextDiff::configure()
+        .timeout(WAIT / 10)
+        .diff_lines(arguments.get(old)?.as_str()?, arguments.get(new)?.as_str()?);
+    Some((
+        format!("From {old} to {new}"),
+        text::diff_lines(&diff.unified_diff().missing_newline_hint(false).to_string()),
+    ))
 }

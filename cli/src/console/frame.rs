@@ -83,7 +83,12 @@ impl Console {
         let size = timeout(WAIT, self.reader.size()).await.ok().and_then(Result::ok);
         format!(
             "{:.16}",
-            Digest::of(format!("{size:?} {:?} {}", self.health.borrow(), self.counts.borrow().progress()))
+            Digest::of(format!(
+                "{size:?} {:?} {} {}",
+                self.health.borrow(),
+                self.waiting.get(),
+                self.counts.borrow().progress()
+            ))
         )
     }
 
@@ -94,7 +99,7 @@ impl Console {
         version: String,
         is_new: bool,
     ) -> Result<String> {
-        let (page, waiting) = tokio::join!(page, timeout(WAIT, self.waiting()));
+        let page = page.await;
         let blank = || Page { tab: "", title: "Not shown".into(), source: None, body: String::new() };
         let (page, fault) = page.map_or_else(|error| (blank(), Some(error.to_string())), |page| (page, None));
         render(&Frame {
@@ -104,7 +109,7 @@ impl Console {
             version,
             name: &self.caller.name,
             tabs: self.tabs(),
-            waiting: waiting.ok().and_then(Result::ok).unwrap_or(0),
+            waiting: self.waiting.get(),
             health: &self.health.borrow(),
             halts: standing::all(&self.known().0),
             may_resume: self.is(&[Duty::Admin, Duty::Approver]),
@@ -124,7 +129,8 @@ impl Console {
             Ok(status) => (role, Some(status.fault).filter(|fault| !fault.is_empty() && role != Role::Observer)),
             Err(status) => (role, Some(status.message().into())),
         }));
-        let (daemons, report) = tokio::join!(daemons, timeout(WAIT, self.reader.witnesses()));
+        let (daemons, report, _) =
+            tokio::join!(daemons, timeout(WAIT, self.reader.witnesses()), timeout(WAIT, self.open_items()));
         let earlier = self.health.take().witnesses;
         let witnesses = report.ok().and_then(Result::ok).map_or(earlier, |report| report.witnesses);
         self.health.replace(Health { daemons, witnesses });
@@ -134,7 +140,8 @@ impl Console {
         let reach = serde_json::from_str(form.text("reach")).map_err(|_| Error::Usage("choose what to halt".into()))?;
         let halt = Halt::signed(&self.caller.config.origin, fresh::id(), reach, self.caller.name.clone(), &self.key);
         let (holders, failures) = halt::spread(&self.caller, &halt).await?;
-        Ok(format!("Halted {}. {} {}", halt.reach, halt::who_has(&holders), failures.join("; ")))
+        let done = format!("Halted {}. {}", halt.reach, halt::who_has(&holders));
+        if failures.is_empty() { Ok(done) } else { Err(Error::Usage(format!("{done} {}", failures.join("; ")))) }
     }
 
     pub(super) async fn resume(&self, form: &Form) -> Result<String> {

@@ -1,7 +1,10 @@
 //! The requests and the unknown outcomes that wait for the person. One is shown at a time, and only that can be signed.
 
 use askama::Template;
-use interlock_core::{ActionId, Digest, Name, json, limits::CONSOLE_INBOX};
+use interlock_core::{
+    ActionId, Digest, Name, json,
+    limits::{CONSOLE_INBOX, CONSOLE_INBOX_BYTES, CONSOLE_TEXT_BYTES},
+};
 use interlock_proto::UnknownAction;
 use tonic::Code;
 
@@ -58,11 +61,6 @@ impl Console {
         Ok(page)
     }
 
-    pub(super) async fn waiting(&self) -> Result<usize> {
-        let (requests, unknown) = self.open_items().await?;
-        Ok(requests.iter().filter(|shown| self.awaits_me(shown)).count() + unknown.len())
-    }
-
     /// It signs only if the request still is what the page showed.
     pub(super) async fn vote(&self, form: &Form) -> Result<String> {
         let shown = self.inbox.show(form.parsed("id")?).await?;
@@ -87,17 +85,21 @@ impl Console {
         Ok(format!("You resolved action {action} as {}.", if happened { "done" } else { "not done" }))
     }
 
-    async fn open_items(&self) -> Result<(Vec<Shown>, Vec<UnknownAction>)> {
+    /// It also notes how many of them wait for the person.
+    pub(super) async fn open_items(&self) -> Result<(Vec<Shown>, Vec<UnknownAction>)> {
         let requests = async {
-            let (mut all, mut token) = (Vec::new(), Some(String::new()));
-            while let Some(from) = token.filter(|_| all.len() < CONSOLE_INBOX) {
+            let (mut all, mut token) = (Vec::<Shown>::new(), Some(String::new()));
+            let bytes = |all: &[Shown]| all.iter().map(|shown| shown.arguments().len()).sum::<usize>();
+            while let Some(from) = token.filter(|_| all.len() < CONSOLE_INBOX && bytes(&all) < CONSOLE_INBOX_BYTES) {
                 let page;
                 (page, token) = self.inbox.page(from).await?;
                 all.extend(page);
             }
             Ok(all)
         };
-        tokio::try_join!(requests, resolve::unknown(&self.caller, None, CONSOLE_INBOX))
+        let (requests, unknown) = tokio::try_join!(requests, resolve::unknown(&self.caller, None, CONSOLE_INBOX))?;
+        self.waiting.set(requests.iter().filter(|shown| self.awaits_me(shown)).count() + unknown.len());
+        Ok((requests, unknown))
     }
 
     fn awaits_me(&self, shown: &Shown) -> bool {

@@ -14,7 +14,13 @@ mod text;
 mod trends;
 mod trial;
 
-use std::{cell::RefCell, convert::Infallible, net::Ipv4Addr, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    convert::Infallible,
+    net::Ipv4Addr,
+    rc::Rc,
+    time::Duration,
+};
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -66,6 +72,8 @@ struct Console {
     known: RefCell<Rc<(Control, History)>>,
     parsed: RefCell<Option<(Digest, Rc<Constitution>)>>,
     health: RefCell<frame::Health>,
+    /// How many requests and unknown outcomes waited for the person when last seen.
+    waiting: Cell<usize>,
     counts: RefCell<trends::Counts>,
     trial: RefCell<trial::Trial>,
     /// What came of the last form, for the page that follows it.
@@ -93,8 +101,9 @@ pub async fn serve(global: &Global, caller: Caller, key: SigningKey, port: u16) 
     let listener = lobby::listen(&format!("{}:{port}", Ipv4Addr::LOCALHOST)).await?;
     let known = Rc::new(History::read(&caller, None).await?).into();
     let (reader, inbox, guard) = (Reader::new(&caller), Inbox::new(&caller), guard::Guard::new(listener.local_addr()?));
-    let (parsed, health, counts, trial, notice) = Default::default();
-    let console = Rc::new(Console { caller, key, reader, inbox, guard, known, parsed, health, counts, trial, notice });
+    let (parsed, health, waiting, counts, trial, notice) = Default::default();
+    let console =
+        Rc::new(Console { caller, key, reader, inbox, guard, known, parsed, health, waiting, counts, trial, notice });
     console.check_health().await;
     if global.json {
         terminal::print_json(&json!({ "link": console.guard.link() }))?;

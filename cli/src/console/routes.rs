@@ -5,8 +5,11 @@ use std::{collections::HashMap, convert::Infallible, rc::Rc, str::FromStr, time:
 use http::{Method, Request, Response, StatusCode, header};
 use http_body_util::{BodyExt as _, Limited};
 use hyper::body::Incoming;
-use interlock_core::limits::{AGENT_MESSAGE_BYTES, REQUEST_MS};
-use tokio::time::timeout;
+use interlock_core::{
+    ActionId,
+    limits::{AGENT_MESSAGE_BYTES, REQUEST_MS},
+};
+use tokio::{task::spawn_local, time::timeout};
 
 use super::{
     Console, WAIT,
@@ -62,7 +65,12 @@ impl Console {
                 match timeout(Duration::from_millis(REQUEST_MS), Limited::new(body, AGENT_MESSAGE_BYTES).collect())
                     .await
                 {
-                    Ok(Ok(body)) => self.post(name, &Form::read(&body.to_bytes())).await,
+                    Ok(Ok(body)) => {
+                        // In a task of its own, a halt goes through even if its connection is closed.
+                        let (console, name, form) = (self.clone(), name.to_owned(), Form::read(&body.to_bytes()));
+                        let posted = spawn_local(async move { console.post(&name, &form).await }).await;
+                        posted.unwrap_or_else(|cause| say(StatusCode::INTERNAL_SERVER_ERROR, TEXT, cause.to_string()))
+                    }
                     _ => say(StatusCode::PAYLOAD_TOO_LARGE, TEXT, format!("The limit is {AGENT_MESSAGE_BYTES} bytes.")),
                 }
             }
@@ -140,8 +148,9 @@ impl Console {
             }
             _ => return say(StatusCode::NOT_FOUND, TEXT, "There is no such form.".into()),
         };
+        let again = form.parsed::<ActionId>("id").ok().filter(|_| done.is_err() && next == "inbox");
         self.notice.replace(Some(done.map_err(|error| error.to_string())));
-        to(next).body(String::new())
+        to(&again.map_or(next.into(), |id| format!("inbox?id={id}"))).body(String::new())
     }
 }
 

@@ -1,18 +1,25 @@
 //! How values are written on a page.
 
+use std::sync::LazyLock;
+
 use interlock_core::{Millis, Verdict};
 use jiff::{Timestamp, tz::TimeZone};
+use regex::Regex;
 
 use crate::terminal::HIDDEN;
 
-/// Marks each control, invisible or direction-changing character of a whole page, so that no field can be forgotten.
+/// Marks each control, blank, invisible or direction-changing character of a whole page, so that no field can be forgotten.
 /// The page's own markup has none, and the template has escaped any `<mark>` that someone wrote.
 pub fn reveal(html: &str) -> String {
+    #[expect(clippy::expect_used, reason = "the pattern is fixed")]
+    static HIDDEN_OR_BLANK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r"{}|[\p{{Zs}}\u2800--\x20]", HIDDEN.as_str())).expect("the pattern is valid")
+    });
     let mark = |found: &regex::Captures| match found.get_match().as_str() {
         "\n" => "\n".into(),
         hidden => hidden.chars().map(|c| format!("<mark>U+{:04X}</mark>", u32::from(c))).collect::<String>(),
     };
-    HIDDEN.replace_all(html, mark).into_owned()
+    HIDDEN_OR_BLANK.replace_all(html, mark).into_owned()
 }
 
 /// In this machine's time zone.

@@ -34,12 +34,28 @@ function isHeld(part) {
   );
 }
 
+// A click or a key that was meant for what stood here a moment ago must not sign.
+let place, calming;
+function calm() {
+  const now = all(".actions").map((form) => form.offsetTop).join();
+  if (now === place) return;
+  place = now;
+  const mark = (state) => all(".actions button").forEach((button) => (button.ariaDisabled = state));
+  mark("true");
+  clearTimeout(calming);
+  calming = setTimeout(mark, 700, null);
+}
+calm();
+new MutationObserver(calm).observe(document.body, { childList: true, subtree: true });
+document.addEventListener("submit", (event) => event.submitter?.ariaDisabled && event.preventDefault());
+
 const shown = new Map(all("[data-live]").map((part) => [part.id, part.innerHTML]));
 let seen = document.body.dataset.version;
 
 async function refresh() {
   const page = await load(document.body.dataset.source ?? location.href, seen);
   if (!page?.body?.dataset.version) return;
+  if (page.querySelector("[data-fault]")) throw new Error("the gate is not answering");
   const isHalting = document.querySelector(":popover-open");
   if (document.querySelector("[data-placeholder]") && !page.querySelector("[data-placeholder]") && !isHalting) {
     return location.reload();
@@ -80,6 +96,7 @@ document.addEventListener("click", (event) => {
 
 // No single key signs: one moves the focus, and Enter does the rest.
 document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.repeat) return event.preventDefault();
   if (event.key === "Escape") return document.activeElement.blur();
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
   const items = all("#queue .item");
