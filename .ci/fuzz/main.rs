@@ -35,7 +35,7 @@ static CONSTITUTION: LazyLock<Constitution> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (constitution, attributes, context) = (&*CONSTITUTION, &Map::new(), &Value::Null);
     let args = &json!({"a": text, "b": text, "c": text});
-    let call = Call { tool: &PARSER, args, agent: "a", attributes, tenant: "t", context, confidence: None, session: None, links: None, cwd: None, now: 0 };
+    let call = Call { tool: &PARSER, args, agent: "a", attributes, tenant: "t", context, confidence: None, session: None, moment: None, links: None, cwd: None, now: 0 };
     let load = |source: &str| drop(Constitution::parse("fuzzed", source).map(|loaded| loaded.decide(&call)));
     match PARSER.as_str() {
         "yaml" => load(text),

@@ -26,6 +26,7 @@ pub mod merkle;
 pub mod mirror;
 mod name;
 pub mod pin;
+pub mod point;
 pub mod proposal;
 pub mod receipt;
 pub mod record;

@@ -238,6 +238,7 @@ impl Judge {
             },
             links: host.as_ref().map(|host| &host.site.links),
             session,
+            moment: None,
             now,
         })
     }

@@ -59,6 +59,7 @@ fn time(name: &str, constitution: &Constitution, args: &Value) {
         context,
         confidence: None,
         session: None,
+        moment: None,
         links: None,
         cwd: None,
         now: 0,

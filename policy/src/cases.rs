@@ -64,6 +64,7 @@ impl TestCase {
             confidence: None,
             links: None,
             session: self.session.as_ref(),
+            moment: None,
             cwd: self.cwd.as_deref(),
             now: self.now.unwrap_or(now),
         }

@@ -1,6 +1,6 @@
 //! Judges a call, and each form that its transforms give it.
 
-use interlock_core::{Verdict, budget::Charge, limits::TRANSFORM_ROUNDS};
+use interlock_core::{Verdict, budget::Charge, limits::TRANSFORM_ROUNDS, point::Point};
 use serde_json::Value;
 
 use crate::{
@@ -21,6 +21,9 @@ impl Constitution {
 
     /// Judges a call that the Ledger has found would go over these budgets.
     pub fn decide_over(&self, call: &Call<'_>, over: &[String]) -> Ruling {
+        if let Some(moment) = call.moment.filter(|moment| moment.point == Point::PostToolCall) {
+            return self.after_tool(call, moment.snapshot);
+        }
         let (tally, arguments) = self.tally(call, over);
         // A halt that only may apply must not be dodged by a call that is written to be unclear.
         let may_halt = tally.findings.iter().any(|finding| matches!(finding.rule.effect, Effect::Halt));
@@ -29,7 +32,7 @@ impl Constitution {
             let why = format!("The stated confidence of {confidence} is under {threshold}, so it needs review.");
             ruling = ruling.reviewed(Approvers::default(), &why);
         }
-        if let Some(why) = self.uncleared(call).filter(|_| ruling.verdict < Verdict::DenyGoal) {
+        if let Some(why) = self.uncleared(call).filter(|_| call.runs_a_tool() && ruling.verdict < Verdict::DenyGoal) {
             (ruling.verdict, ruling.reason) = (Verdict::DenyGoal, format!("This call is refused: {why}."));
         }
         ruling.screened |= self.brings_trust(call);
@@ -45,7 +48,7 @@ impl Constitution {
             tally.findings.retain(|finding| finding.verdict() != Verdict::TransformRequired);
         }
         let as_run = Call { args: arguments.as_ref().unwrap_or(call.args), ..*call };
-        as_run.for_each_agent().for_each(|call| self.charge(&call, over, &mut tally));
+        as_run.for_each_agent().filter(Call::runs_a_tool).for_each(|call| self.charge(&call, over, &mut tally));
         tally.charges.sort_unstable_by(|a, b| (&a.budget, &a.holder).cmp(&(&b.budget, &b.holder)));
         tally.charges.dedup();
         (tally, arguments)
@@ -74,12 +77,16 @@ impl Constitution {
 
     fn judge_form<'a>(&'a self, call: &Call<'_>, tally: &mut Tally<'a>) {
         for call in call.for_each_agent() {
-            let case = Case::new(self, &call, &call);
-            let findings: Vec<_> = self.candidates(&self.calls, &case).filter_map(|rule| rule.judge(&case)).collect();
-            tally.gap = tally.gap.take().or_else(|| gap(&findings, &case));
-            // Each is tried, so that the decision holds every fact that screening will read.
-            tally.screened |=
-                self.candidates(&self.results, &case).filter(|rule| rule.awaits_result(&case)).count() > 0;
+            let searched = if call.runs_a_tool() { call } else { Call { tool: "", ..call } };
+            let case = Case::new(self, &call, &searched);
+            let rules = self.index_at(&call).into_iter().flat_map(|index| self.candidates(index, &case));
+            let findings: Vec<_> = rules.filter_map(|rule| rule.judge(&case)).collect();
+            if call.runs_a_tool() {
+                tally.gap = tally.gap.take().or_else(|| gap(&findings, &case));
+                // Each is tried, so that the decision holds every fact that screening will read.
+                tally.screened |=
+                    self.candidates(&self.results, &case).filter(|rule| rule.awaits_result(&case)).count() > 0;
+            }
             tally.findings.extend(findings);
         }
     }

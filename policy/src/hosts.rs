@@ -65,6 +65,7 @@ pub fn named_paths(tool: &str, args: &Value, cwd: &str) -> BTreeSet<String> {
         context,
         confidence: None,
         session: None,
+        moment: None,
         cwd,
         links,
         now: 0,

@@ -19,6 +19,7 @@ mod import;
 mod index;
 mod lint;
 mod literal;
+mod moment;
 mod names;
 mod outline;
 mod period;
@@ -46,7 +47,7 @@ use std::{
     thread,
 };
 
-use interlock_core::{Millis, Name, Verdict, limits::PARSER_STACK_BYTES, session::Label};
+use interlock_core::{Millis, Name, Verdict, limits::PARSER_STACK_BYTES, point::Point, session::Label};
 use serde_json::{Map, Value};
 
 pub use budget::BudgetTerms;
@@ -57,6 +58,7 @@ pub use explain::{Explanation, Fired};
 pub use hosts::named_paths;
 pub use import::{Imported, import};
 pub use lint::{Flaw, FlawKind, lint};
+pub use moment::Moment;
 pub use outline::{Outline, RuleOutline};
 pub use review::Reviews;
 pub use ruling::Ruling;
@@ -83,6 +85,8 @@ pub struct Constitution {
     calls: index::Index,
     results: index::Index,
     budgets: index::Index,
+    /// The rules at the points of the loop that are about no tool.
+    moments: BTreeMap<Point, index::Index>,
     search: text::Search,
     evaluator: when::Evaluator,
 }
@@ -107,6 +111,8 @@ pub struct Call<'a> {
     pub links: Option<&'a BTreeMap<String, String>>,
     /// Without one, nothing has been read or run.
     pub session: Option<&'a Session>,
+    /// Present if a host asks at a point of the agent's loop.
+    pub moment: Option<Moment<'a>>,
     pub now: Millis,
 }
 

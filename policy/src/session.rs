@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use interlock_core::{
     Name,
     limits::{RESULT_VALUES, TRUSTED_BYTES},
-    session::{Label, Labels, Marking, Question, SessionId, Sought},
+    session::{Label, Labels, Marking, Question, SessionId, Sought, Usage},
 };
 use serde_json::{Map, Value};
 
@@ -16,6 +16,9 @@ pub trait Memory: Send + Sync {
     fn labels(&self) -> Labels;
     fn answer(&self, question: Question) -> bool;
     fn trusts(&self, value: Sought) -> bool;
+    fn usage(&self) -> Usage {
+        Usage::default()
+    }
 }
 
 /// A call's session, or outside one, its agent's past.
@@ -36,6 +39,11 @@ impl<'a> Call<'a> {
 
     pub(crate) fn labels(&self) -> Labels {
         self.session.map(|session| session.memory.labels()).unwrap_or_default()
+    }
+
+    /// What was used before this call.
+    pub fn usage(&self) -> Usage {
+        self.session.map(|session| session.memory.usage()).unwrap_or_default()
     }
 
     pub(crate) fn root(&self) -> Option<SessionId> {

@@ -67,6 +67,7 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
     let session = session.transpose().map_err(|cause| Error::Usage(format!("--session: {cause}")))?;
     let call = Call {
         session: session.as_ref(),
+        moment: None,
         tool: options.tool.as_deref().unwrap_or_default(),
         args: &args,
         agent: global.identity.as_deref().unwrap_or(init::AGENT),

@@ -4,6 +4,7 @@ mod family;
 mod marks;
 mod provenance;
 mod register;
+mod usage;
 
 use std::collections::BTreeSet;
 
@@ -12,6 +13,7 @@ pub use marks::{Label, Labels, Marking, Marks, Question};
 pub use provenance::{Sought, links, words};
 pub use register::{Changed, Sessions, Standing};
 use serde::{Deserialize, Serialize};
+pub use usage::Usage;
 
 use crate::{ActionId, Digest, Name};
 

@@ -3,10 +3,10 @@
 pub(crate) mod acgs;
 pub(crate) mod native;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use globset::Glob;
-use interlock_core::{Verdict, limits, session::Label};
+use interlock_core::{Verdict, limits, point, session::Label};
 
 use crate::{
     Constitution,
@@ -33,6 +33,8 @@ enum Point {
     Call,
     Result,
     Budget,
+    /// A point of the agent's loop that is about no tool.
+    Loop(point::Point),
 }
 
 /// A constitution being read.
@@ -47,6 +49,7 @@ struct Draft {
     calls: IndexBuilder,
     results: IndexBuilder,
     budgets: IndexBuilder,
+    moments: BTreeMap<point::Point, IndexBuilder>,
     search: SearchBuilder,
     compiler: Compiler,
 }
@@ -74,11 +77,13 @@ impl Draft {
         }
         let rule = Rule { id, text: sentence(rule.get("text"))?, effect, notify: notifies(rule)?, selectors };
         let searched = |selector: &Selector| matches!(selector, Selector::Text(terms) if terms.are_all_searched());
+        let (number, is_searched) = (self.next_number(), rule.selectors.iter().any(searched));
         match point {
-            Point::Call => self.calls.add(self.next_number(), tools, rule.selectors.iter().any(searched)),
+            Point::Call => self.calls.add(number, tools, is_searched),
             // These must be found before there is a result to search.
-            Point::Result => self.results.add(self.next_number(), tools, false),
-            Point::Budget => self.budgets.add(self.next_number(), tools, false),
+            Point::Result => self.results.add(number, tools, false),
+            Point::Loop(point) => self.moments.entry(point).or_default().add(number, None, is_searched),
+            Point::Budget => self.budgets.add(number, tools, false),
         }
         self.rules.push(rule);
         Ok(())
@@ -86,6 +91,7 @@ impl Draft {
 
     fn finish(self, default: Verdict) -> Result<Constitution> {
         let has_levels = self.profiles.values().any(|it| it.clearance.or(Label::level(&it.labels)).is_some());
+        let moments = self.moments.into_iter().map(|(point, rules)| Ok((point, rules.build()?)));
         Ok(Constitution {
             clearance: self.clearance.or(has_levels.then_some(Label::Public)),
             default,
@@ -97,6 +103,7 @@ impl Draft {
             calls: self.calls.build()?,
             results: self.results.build()?,
             budgets: self.budgets.build()?,
+            moments: moments.collect::<Result<_>>()?,
             search: self.search.build()?,
             evaluator: self.compiler.finish()?,
         })

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use interlock_core::{Verdict, limits::BUDGETS};
+use interlock_core::{Verdict, limits::BUDGETS, point::Point as Loop};
 use jiff::civil::Time;
 
 use super::{Draft, Point, rule_list};
@@ -45,6 +45,19 @@ pub(crate) static RULE_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
 const DEFAULTS: &[(&str, Verdict)] =
     &[("deny", Verdict::DenyGoal), ("review", Verdict::StructuredReviewRequired), ("allow", Verdict::Allow)];
 
+const POINTS: &[(&str, Point)] = &[
+    ("call", Point::Call),
+    ("result", Point::Result),
+    ("agent_startup", Point::Loop(Loop::AgentStartup)),
+    ("input", Point::Loop(Loop::Input)),
+    ("pre_model_call", Point::Loop(Loop::PreModelCall)),
+    ("post_model_call", Point::Loop(Loop::PostModelCall)),
+    ("pre_tool_call", Point::Call),
+    ("post_tool_call", Point::Result),
+    ("output", Point::Loop(Loop::Output)),
+    ("agent_shutdown", Point::Loop(Loop::AgentShutdown)),
+];
+
 pub(super) fn read(top: Fields<'_>) -> Result<Constitution> {
     top.require("interlock")?.choice("version of the language", &[("1", ())])?;
     top.only(TOP_KEYS)?;
@@ -79,7 +92,14 @@ pub(super) fn read(top: Fields<'_>) -> Result<Constitution> {
 
 fn point(rule: Fields<'_>, effect: &Effect) -> Result<Point> {
     let Some(node) = rule.get("at") else { return Ok(Point::Call) };
-    match (node.choice("point", &[("call", Point::Call), ("result", Point::Result)])?, effect) {
+    match (node.choice("point", POINTS)?, effect) {
+        (Point::Loop(_), Effect::Allow(_)) => {
+            Err(node.fault("this point is allowed unless a rule restricts it", "remove the rule"))
+        }
+        (point @ Point::Loop(_), _) => match ["tools"].iter().chain(targets::KEYS).find_map(|key| rule.get(key)) {
+            Some(key) => Err(key.fault("there is no tool call at this point", "use `keywords`, `patterns` or `when`")),
+            None => Ok(point),
+        },
         (Point::Result, _) if rule.get("notify").is_some() => {
             Err(node.fault("a result sends no notice", "remove `notify`"))
         }

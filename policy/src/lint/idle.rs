@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use globset::GlobSet;
-use interlock_core::Verdict;
+use interlock_core::{Verdict, point::Point};
 
 use super::{FlawKind::NeverFires, Linter, Written};
 use crate::{
@@ -43,7 +43,10 @@ impl<'a> Reach<'a> {
         let refuses = |rule: &&Written<'_>| {
             rule.loaded.effect.verdict() >= Verdict::ReplanRequired
                 && rule.loaded.selectors.is_empty()
-                && rule.fields.get("at").is_none_or(|at| at.choice("point", &[("call", ())]).is_ok())
+                && rule
+                    .fields
+                    .get("at")
+                    .is_none_or(|at| at.choice("point", &[("call", ()), ("pre_tool_call", ())]).is_ok())
         };
         Ok(Self { allowed: Tools::of(rules.iter().filter(allows))?, refused: Tools::of(rules.iter().filter(refuses))? })
     }
@@ -87,6 +90,10 @@ impl<'a> Linter<'a> {
         if rule.loaded.selectors.iter().any(ended) {
             let until = rule.fields.require("valid_until")?;
             self.report(NeverFires, until, "the rule has expired", "move `valid_until`, or remove the rule");
+        }
+        let at = rule.fields.get("at").and_then(|at| at.text().ok()?.trim().to_lowercase().parse::<Point>().ok());
+        if at.is_some_and(|point| !point.is_about_a_tool()) {
+            return Ok(());
         }
         let tools: Vec<_> = match self.catalogue {
             Some(_) => self.offered().filter(|tool| rule.selects(tool)).collect(),

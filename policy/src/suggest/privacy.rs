@@ -36,6 +36,7 @@ pub(super) fn is_private(text: &str) -> bool {
         context,
         confidence: None,
         session: None,
+        moment: None,
         links: None,
         cwd: None,
         now: 0,

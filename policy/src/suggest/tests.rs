@@ -26,6 +26,7 @@ fn draft(source: &str, tool: &str, seen: &[Value]) -> String {
             context,
             confidence: None,
             session: None,
+            moment: None,
             links: None,
             cwd: None,
             now: NOON,

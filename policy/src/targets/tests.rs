@@ -37,6 +37,7 @@ impl Gate {
                 context,
                 confidence: None,
                 session: None,
+                moment: None,
                 links: None,
                 cwd: *cwd,
                 now: 0,

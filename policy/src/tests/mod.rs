@@ -40,6 +40,7 @@ pub(crate) fn decide_in(constitution: &Constitution, tool: &str, args: Value, co
         context: &context,
         confidence: None,
         session: None,
+        moment: None,
         links: None,
         cwd: None,
         now: NOON,

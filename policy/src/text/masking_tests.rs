@@ -31,6 +31,7 @@ fn screened(rule: &str, output: &str) -> String {
         context: args,
         confidence: None,
         session: None,
+        moment: None,
         links: None,
         cwd: None,
         now: 0,
