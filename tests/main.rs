@@ -31,6 +31,7 @@ mod ledger;
 mod monitoring;
 mod notices;
 mod outages;
+mod points;
 mod reading;
 mod release;
 mod reload;

@@ -8,7 +8,7 @@ use crate::{
     control::Control,
     host::Runner,
     request::{Approval, Review},
-    session::{Facts, Marking},
+    session::{Facts, Marking, Usage},
     verdict::spelled,
 };
 
@@ -41,6 +41,9 @@ pub struct Decision {
     /// The digest of the [`crate::session::Values`] that the rules asked about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Digest>,
+    /// What it adds to the usage of its session.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uses: Option<Usage>,
 }
 
 /// What a decision sets off besides its answer.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ActionId, Digest, Fate, verdict::spelled};
+use crate::{ActionId, Digest, Fate, point::Point, verdict::spelled};
 
 spelled! {
     /// Who runs a granted call.
@@ -45,6 +45,9 @@ pub struct Site {
     /// The real path of each path in the call that leads through a symbolic link.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, String>,
+    /// Where in the agent's loop the host asks. The arguments are then its snapshot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub point: Option<Point>,
 }
 
 /// What a host says became of a grant.

@@ -34,14 +34,15 @@ pub struct Sitting {
     pub deferred: Vec<Case>,
 }
 
-pub fn seal(node: &Node, judge: &Arc<Judge>, cases: Vec<Case>) -> Sitting {
+pub fn seal(node: &Node, recollections: &Recollections, judge: &Arc<Judge>, cases: Vec<Case>) -> Sitting {
     let (judged_at, mut cases) = (fresh::now(), cases.into_iter());
     let (mut all, mut records, mut payloads, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
     while bytes < BATCH_BYTES
-        && let Some(case) = cases.next()
+        && let Some(mut case) = cases.next()
     {
         let deciding = Stage::start("decide", case.stage.trace());
-        let mut judged = judge.judge(&case.asked(), judged_at).after(case.lesson.as_ref());
+        let judging = |case: &Case| judge.judge(&case.asked(), judged_at).after(case.lesson.as_ref());
+        let mut judged = if judge.counts_usage() { recollections.counting(&mut case, judging) } else { judging(&case) };
         drop(deciding);
         let reason = (!judged.reason.is_empty()).then(|| fresh::payload(&judged.reason));
         let changed = judged.arguments.take().map(|changed| case.arguments.derive(changed.as_bytes()));
@@ -69,7 +70,10 @@ impl Decided {
     /// The answer that a decision is, once it is on disk.
     pub fn own_answer(&self) -> Answer {
         match (&self.judged.permit, &self.judged.review) {
-            (Some(_), _) => self.answer(Status::Granted),
+            (Some(_), _) => {
+                let output = self.changed.as_ref().map(|changed| changed.text().into()).unwrap_or_default();
+                Answer { output, ..self.answer(Status::Granted) }
+            }
             (None, Some(_)) => self.answer(Status::Pending),
             (None, None) => self.answer(Status::Denied),
         }

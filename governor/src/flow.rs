@@ -73,10 +73,10 @@ impl Flow {
     }
 
     async fn run_round(self: Arc<Self>, Round { intents, cases, attempt, is_first }: Round) {
-        let (judge, node) = (self.judge().await, self.node.clone());
+        let (judge, flow) = (self.judge().await, self.clone());
         let bytes = cases.iter().map(|case| judge.effort(&case.intent.tool, case.arguments.content())).sum();
         let Sitting { decided, decisions, deferred } =
-            offload(bytes, move || decision::seal(&node, &judge, cases)).await;
+            offload(bytes, move || decision::seal(&flow.node, &flow.recollections, &judge, cases)).await;
         let (bare_intents, bare_decisions) = (Arc::new(intents.without_payloads()), decisions.without_payloads());
 
         // The claim's flush covers an Executor's grant. Anything else is an answer, so it waits for the disk.

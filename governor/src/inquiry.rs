@@ -9,9 +9,11 @@ use interlock_core::{
     Name,
     limits::{FACTS, REMEMBERED_SESSIONS},
     record::Intent,
-    session::{Facts, Known, Labels, Question, SessionId, Sought},
+    session::{Facts, Known, Labels, Question, SessionId, Sought, Usage},
 };
 use interlock_policy::Memory;
+
+use crate::{case::Case, judged::Judged};
 
 /// What the Governor takes to be true of a call's session.
 #[derive(Clone, Default)]
@@ -30,7 +32,9 @@ pub struct Inquiry {
 
 /// The facts that the Ledger last gave for each agent and session.
 #[derive(Default)]
-pub struct Recollections(Mutex<HashMap<(Name, Option<SessionId>), Facts>>);
+pub struct Recollections(Mutex<Remembered>);
+
+type Remembered = HashMap<(Name, Option<SessionId>), Facts>;
 
 impl Belief {
     /// What was recorded, with nothing else taken to hold.
@@ -88,6 +92,10 @@ impl Memory for Inquiry {
         self.asked().0.facts.labels.get_or_insert_with(believed).clone()
     }
 
+    fn usage(&self) -> Usage {
+        *self.asked().0.facts.usage.get_or_insert(self.belief.known.facts.usage.unwrap_or_default())
+    }
+
     fn answer(&self, question: Question) -> bool {
         self.reply(question, &self.belief.known.facts.history, |asked| &mut asked.facts.history)
     }
@@ -103,15 +111,31 @@ impl Recollections {
         Belief { session: *session, known: Known { facts, values: Vec::new() }, guess: true }
     }
 
+    /// Judges by the usage that the decisions sealed so far leave, so that calls in a row need no correction.
+    pub fn counting(&self, case: &mut Case, judge: impl FnOnce(&Case) -> Judged) -> Judged {
+        let key = (case.intent.agent.clone(), case.intent.session);
+        case.belief.known.facts.usage = self.facts().get(&key).and_then(|facts| facts.usage);
+        let judged = judge(case);
+        if let Some((mut usage, uses)) = judged.known.facts.usage.zip(judged.uses()) {
+            usage.add(uses);
+            self.facts_with_room().entry(key).or_default().usage = Some(usage);
+        }
+        judged
+    }
+
     pub fn keep(&self, Intent { agent, session, .. }: &Intent, belief: &Belief) {
+        self.facts_with_room().insert((agent.clone(), *session), belief.known.facts.clone());
+    }
+
+    fn facts_with_room(&self) -> MutexGuard<'_, Remembered> {
         let mut facts = self.facts();
         if facts.len() >= REMEMBERED_SESSIONS {
             facts.clear();
         }
-        facts.insert((agent.clone(), *session), belief.known.facts.clone());
+        facts
     }
 
-    fn facts(&self) -> MutexGuard<'_, HashMap<(Name, Option<SessionId>), Facts>> {
+    fn facts(&self) -> MutexGuard<'_, Remembered> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,5 +1,7 @@
 //! Judges one call by the roster, the catalogue and the constitution in force. No I/O and no clock.
 
+mod hosted;
+mod screening;
 mod text;
 
 use std::{
@@ -9,16 +11,16 @@ use std::{
 };
 
 use interlock_core::{
-    Controls, Millis, Name, Rejection, Verdict, canonical,
+    Millis, Name, Rejection, Verdict, canonical,
     catalogue::Offer,
     control::Control,
     host::{self, Hosted},
     json,
-    limits::{ARGUMENT_BYTES, FACTS, OUTPUT_BYTES},
+    limits::{ARGUMENT_BYTES, FACTS},
     record::{Context, Subject},
-    session::Known,
+    session::{Known, Marking},
 };
-use interlock_policy::{Call, Constitution, Release, Ruling, Screening, Session};
+use interlock_policy::{Call, Constitution, Moment, Session};
 use jsonschema::Validator;
 use serde_json::Value;
 
@@ -89,7 +91,7 @@ impl Judge {
     /// Shows `visit` a call as the rules would see it, unless it is malformed or its agent or tool is gone.
     pub fn read(&self, asked: &Asked, now: Millis, visit: impl FnOnce(&Call)) -> Option<()> {
         let (args, context) = (parse(asked.arguments).ok()?, context(asked).ok()?);
-        self.call(asked, None, &args, &context, now).ok().as_ref().map(visit)
+        self.call(asked, None, &args, &context, now).ok().filter(Call::runs_a_tool).as_ref().map(visit)
     }
 
     /// The tools that the agent could be allowed. A halt hides none, so that a call meets its reason.
@@ -99,18 +101,14 @@ impl Judge {
         tools.filter(|tool| constitution.could_allow(tool, tenant, agent, now)).map(Name::to_string).collect()
     }
 
+    pub fn counts_usage(&self) -> bool {
+        self.constitution.as_ref().as_ref().is_ok_and(Constitution::counts_usage)
+    }
+
     /// The work of judging a call, in bytes of plain arguments.
     pub fn effort(&self, tool: &str, arguments: &[u8]) -> usize {
         let parses = self.constitution.as_ref().as_ref().is_ok_and(|constitution| constitution.parses(tool));
         if parses { ARGUMENT_BYTES } else { arguments.len() }
-    }
-
-    /// What the agent may read of a call's output, and the values that this makes trusted. Whatever goes wrong withholds it.
-    pub fn screen(&self, asked: &Asked, changed: Option<&[u8]>, output: &str, now: Millis) -> (Screening, Vec<String>) {
-        self.inquire(asked, |session| self.try_screen(asked, session, changed, output, now)).1.unwrap_or_else(|cause| {
-            let reason = format!("The output is withheld: {cause}.");
-            (Screening { release: Release::Withheld, rules: Vec::new(), reason }, Vec::new())
-        })
     }
 
     /// Runs `work` on the session as it is believed to be, and returns what the rules asked of that.
@@ -142,6 +140,7 @@ impl Judge {
     fn try_judge(&self, asked: &Asked, session: &Session, now: Millis) -> Result<Judged, String> {
         let (args, context) = (parse(asked.arguments)?, context(asked)?);
         let call = self.call(asked, Some(session), &args, &context, now)?;
+        hosted::check_name(asked.tool, &call)?;
         let offer = match context.host {
             None => self.check_schema(asked.tool, &args).and(self.offer(asked.tool)).map(|(offer, _)| Some(offer))?,
             Some(_) if self.offer(asked.tool).is_ok() => {
@@ -155,61 +154,29 @@ impl Judge {
         let (min_approvals, definition) =
             offer.map_or_else(|| (0, host::definition()), |offer| (offer.min_approvals, offer.definition));
         let constitution = self.constitution.as_ref().as_ref()?;
+        let costs = constitution.counts_usage().then(|| hosted::costs(&call, now)).transpose()?;
         let mut ruling = constitution.decide_over(&call, asked.over).demanding(min_approvals);
-        if let Some(reason) = context.host.as_ref().and_then(|_| beyond_host(&ruling)) {
+        if let Some(reason) = context.host.as_ref().and_then(|_| hosted::beyond_host(&call, &ruling)) {
             return Ok(Judged::refusal(ruling.rules, reason.into()));
         }
-        let arguments =
-            match ruling.arguments.take().map(|changed| self.check_changed(asked.tool, &changed)).transpose() {
-                Ok(arguments) => arguments,
-                // The call can never run anyway, and its own refusal says more.
-                Err(_) if ruling.verdict > Verdict::StructuredReviewRequired => None,
-                Err(cause) => {
-                    let reason = format!("After the rules have changed this call, {cause}");
-                    return Ok(Judged::refusal(ruling.rules, reason));
-                }
-            };
-        Ok(Judged { marks: constitution.marking(asked.tool), ..Judged::of(ruling, arguments, definition, now) })
+        let arguments = match ruling.arguments.take().map(|changed| self.check_changed(&call, changed)).transpose() {
+            Ok(arguments) => arguments,
+            // The call can never run anyway, and its own refusal says more.
+            Err(_) if ruling.verdict > Verdict::StructuredReviewRequired => None,
+            Err(cause) => {
+                let reason = format!("After the rules have changed this call, {cause}");
+                return Ok(Judged::refusal(ruling.rules, reason));
+            }
+        };
+        ruling.screened &= call.moment.is_none();
+        let marks = constitution.marking(call.tool);
+        let marks = Marking { run: marks.run && call.runs_a_tool(), ..marks };
+        Ok(Judged { marks, costs, ..Judged::of(ruling, arguments, definition, now) })
     }
 
     fn is_halted(&self, asked: &Asked) -> bool {
         let names = asked.tenant.parse::<Name>().ok().zip(asked.agent.parse().ok());
         names.is_none_or(|(tenant, agent)| self.control.halts().stop(&tenant, &agent))
-    }
-
-    fn try_screen(
-        &self,
-        asked: &Asked,
-        session: &Session,
-        changed: Option<&[u8]>,
-        output: &str,
-        now: Millis,
-    ) -> Result<(Screening, Vec<String>), String> {
-        let (args, context) = (parse(asked.arguments)?, context(asked)?);
-        let (constitution, call) =
-            (self.constitution.as_ref().as_ref()?, self.call(asked, Some(session), &args, &context, now)?);
-        let mut screening = constitution.screen(&call, output);
-        // A rule about either form of the call counts.
-        if let Some(changed) = changed.filter(|_| screening.release != Release::Withheld) {
-            let args = &parse(changed)?;
-            let screen = |output: &str| constitution.screen(&Call { args, ..call }, output);
-            screening = match (screen(output), &screening.release) {
-                (other, _) if other == screening => screening,
-                (Screening { release: Release::Redacted(_), .. }, Release::Redacted(masked)) => {
-                    let other = screen(masked);
-                    combine(screening, other)
-                }
-                (other, _) => combine(screening, other),
-            };
-        }
-        match &screening.release {
-            Release::Redacted(masked) if masked.len() > OUTPUT_BYTES => {
-                Err(format!("with its masks it is past the limit of {OUTPUT_BYTES} bytes"))
-            }
-            Release::Withheld => Ok((screening, Vec::new())),
-            Release::Redacted(masked) => Ok((screening.clone(), constitution.trusted_in(&call, masked))),
-            Release::Whole => Ok((screening, constitution.trusted_in(&call, output))),
-        }
     }
 
     fn call<'a>(
@@ -223,6 +190,8 @@ impl Judge {
         let &Asked { tenant, agent, tool, .. } = asked;
         let attributes =
             &self.control.roster().agent(tenant, agent).ok_or("the agent is not in the roster")?.attributes;
+        let moment = host.as_ref().and_then(|host| host.site.point).map(|point| Moment { point, snapshot: args });
+        let (tool, args) = moment.map_or(Ok((tool, args)), |moment| moment.subject(tool))?;
         Ok(Call {
             tool,
             args,
@@ -238,7 +207,7 @@ impl Judge {
             },
             links: host.as_ref().map(|host| &host.site.links),
             session,
-            moment: None,
+            moment,
             now,
         })
     }
@@ -256,13 +225,17 @@ impl Judge {
     }
 
     /// Holds changed arguments to all that an agent's own must meet, and returns their canonical form.
-    fn check_changed(&self, tool: &str, changed: &Value) -> Result<String, String> {
-        let args = parse(json(changed).as_bytes())?;
+    fn check_changed(&self, call: &Call, changed: Value) -> Result<String, String> {
+        let changed = match call.moment {
+            Some(moment) => moment.changed(changed),
+            None => changed,
+        };
+        let args = parse(json(&changed).as_bytes())?;
         let text = json(&args);
         if text.len() > ARGUMENT_BYTES {
             return Err(format!("arguments: {} bytes is past the limit of {ARGUMENT_BYTES}", text.len()));
         }
-        self.check_schema(tool, &args).map(|()| text)
+        if call.moment.is_some() { Ok(text) } else { self.check_schema(call.tool, &args).map(|()| text) }
     }
 }
 
@@ -279,29 +252,4 @@ fn parse(arguments: &[u8]) -> Result<Value, String> {
 fn context(asked: &Asked) -> Result<Setting, String> {
     let context: Context = serde_json::from_slice(asked.context).map_err(|error| format!("context: {error}"))?;
     Ok(Setting { context: Value::Object(context.context), confidence: context.confidence, host: context.host })
-}
-
-/// Why a call that could otherwise run is refused: the rules ask for something that its host cannot do.
-fn beyond_host(ruling: &Ruling) -> Option<&'static str> {
-    if ruling.verdict > Verdict::StructuredReviewRequired {
-        None
-    } else if ruling.screened {
-        Some("A rule screens this call's result, which the host would show unscreened. Narrow that rule's `tools`.")
-    } else if ruling.controls != Controls::default() {
-        Some("A rule puts `controls` on this call, which the host would not keep. Narrow that rule's `tools`.")
-    } else if ruling.arguments.is_some() {
-        Some("The rules change this call, and its host cannot run changed arguments. Write the call as they require.")
-    } else {
-        None
-    }
-}
-
-/// Adds to a screening that released something a later one, whose masks include the earlier ones.
-fn combine(mut first: Screening, later: Screening) -> Screening {
-    let further: Vec<_> = later.rules.into_iter().filter(|rule| !first.rules.contains(rule)).collect();
-    first.rules.extend(further);
-    match later.release {
-        Release::Whole => first,
-        release => Screening { release, rules: first.rules, reason: later.reason },
-    }
 }

@@ -8,7 +8,7 @@ use interlock_core::{
     limits::GRANT_MS,
     record::{Alarms, Basis, Decision, Grant, Intent, Transform},
     request::{Approval, Review},
-    session::{Known, Marking},
+    session::{Known, Marking, Usage},
 };
 use interlock_policy::Ruling;
 
@@ -30,6 +30,8 @@ pub struct Judged {
     /// What the rules were told of the session.
     pub known: Known,
     pub marks: Marking,
+    /// What the call counts for, if usage is counted.
+    pub costs: Option<Usage>,
 }
 
 /// Those of a decision's payloads.
@@ -66,6 +68,7 @@ impl Judged {
             charges,
             known,
             marks,
+            costs: None,
         }
     }
 
@@ -77,6 +80,11 @@ impl Judged {
     /// The content of the payload of values, if the rules asked about any.
     pub fn values(&self) -> Option<String> {
         (!self.known.values.is_empty()).then(|| json(&self.known.values))
+    }
+
+    /// A tool call counts once it is granted. A model's tokens are spent whatever the verdict.
+    pub fn uses(&self) -> Option<Usage> {
+        self.costs.filter(|costs| self.permit.is_some() || self.review.is_none() && costs.tool_calls == 0)
     }
 
     /// The record, but for its reason.
@@ -118,6 +126,7 @@ impl Judged {
             alarms: self.alarms,
             facts: self.known.facts.clone(),
             values,
+            uses: self.uses(),
         }
     }
 

@@ -1,10 +1,11 @@
 //! Checks what an agent sent, and gives it its canonical form.
 
 use interlock_core::{
-    BadName, Name, Payload,
+    BadName, Misspelled, Name, Payload,
     canonical::{self, JsonError},
     host::{Hosted, Runner, Site},
     limits::{ARGUMENT_BYTES, CONTEXT_BYTES},
+    point::Point,
     record::Context,
     session::SessionId,
 };
@@ -32,6 +33,12 @@ pub enum Malformed {
     RelativeSite,
     #[error("session: expected the UUID that opening it returned")]
     Session,
+    #[error("point: {0}")]
+    Point(#[from] Misspelled),
+    #[error("tool: leave it out with a `point`, where the snapshot names the tool")]
+    ToolAtPoint,
+    #[error("the snapshot needs a `tool_call` with a `name`")]
+    NoToolCall,
 }
 
 pub struct Envelope {
@@ -63,6 +70,7 @@ impl TryFrom<SubmitRequest> for Envelope {
             runner,
             host,
             session,
+            point,
         } = request;
         let session = session_id(&session).map_err(|_| Malformed::Session)?;
         let session_is_optional = host.as_ref().is_some_and(|host| host.session_is_optional);
@@ -72,9 +80,10 @@ impl TryFrom<SubmitRequest> for Envelope {
         if arguments.len() > ARGUMENT_BYTES {
             return Err(Malformed::ArgumentsTooLarge(arguments.len()));
         }
-        let host = match (&*runner, host) {
-            ("" | "executor", None) => None,
-            ("host", host) => Some(hosted(host.unwrap_or_default())?),
+        let point: Option<Point> = (!point.is_empty()).then(|| point.parse()).transpose()?;
+        let host = match (&*runner, host, point) {
+            ("" | "executor", None, None) => None,
+            ("host", host, _) | ("", host, Some(_)) => Some(hosted(host.unwrap_or_default(), point)?),
             _ => return Err(Malformed::Runner),
         };
         let host_bytes = host.as_ref().map_or(0, |host| interlock_core::json(host).len());
@@ -88,7 +97,13 @@ impl TryFrom<SubmitRequest> for Envelope {
         let context =
             Context { goal, context: object("context", &context)?, confidence, idempotency_key, retry_key, host };
         // The canonical form can be longer: `1e15` is spelled out.
-        let arguments = interlock_core::json(&object("arguments", &arguments)?);
+        let arguments = object("arguments", &arguments)?;
+        let tool = match point {
+            Some(_) if !tool.is_empty() => return Err(Malformed::ToolAtPoint),
+            Some(point) => point.tool().or_else(|| named_tool(&arguments)).ok_or(Malformed::NoToolCall)?,
+            None => tool,
+        };
+        let arguments = interlock_core::json(&arguments);
         if arguments.len() > ARGUMENT_BYTES {
             return Err(Malformed::ArgumentsTooLarge(arguments.len()));
         }
@@ -105,8 +120,12 @@ impl TryFrom<SubmitRequest> for Envelope {
     }
 }
 
-fn hosted(HostCall { call_id, cwd, links, .. }: HostCall) -> Result<Hosted, Malformed> {
-    let site = Site { cwd: Some(cwd).filter(|cwd| !cwd.is_empty()), links: links.into_iter().collect() };
+fn named_tool(snapshot: &Map<String, Value>) -> Option<String> {
+    snapshot.get("tool_call")?.get("name")?.as_str().map(Into::into)
+}
+
+fn hosted(HostCall { call_id, cwd, links, .. }: HostCall, point: Option<Point>) -> Result<Hosted, Malformed> {
+    let site = Site { cwd: Some(cwd).filter(|cwd| !cwd.is_empty()), links: links.into_iter().collect(), point };
     if !site.cwd.iter().chain(site.links.values()).all(|path| path.starts_with('/')) {
         return Err(Malformed::RelativeSite);
     }

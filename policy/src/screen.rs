@@ -1,5 +1,7 @@
 //! `at: result`: what an agent may read of a tool's output.
 
+use interlock_core::Verdict;
+
 use crate::{
     Call, Constitution,
     decide::transforms,
@@ -23,6 +25,17 @@ pub enum Release {
     Whole,
     Redacted(String),
     Withheld,
+}
+
+impl Screening {
+    pub fn verdict(&self) -> Verdict {
+        match self.release {
+            Release::Whole if self.rules.is_empty() => Verdict::Allow,
+            Release::Whole => Verdict::AllowWithControls,
+            Release::Redacted(_) => Verdict::TransformRequired,
+            Release::Withheld => Verdict::DenyGoal,
+        }
+    }
 }
 
 impl Constitution {

@@ -112,6 +112,7 @@ impl Forge {
             alarms: Default::default(),
             facts: Default::default(),
             values: None,
+            uses: None,
         };
         Draft { intent, decision, arguments, context }
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::{SessionId, marks::Marks};
-use crate::{Millis, Name, Rejection, control::Control};
+use crate::{Millis, Name, Rejection, control::Control, point::Point};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Family {
@@ -35,7 +35,9 @@ pub struct Member {
 impl Member {
     /// No tool stands for a text that is only checked.
     pub fn offers(&self, tool: &str) -> bool {
-        tool.is_empty() || self.handed.as_ref().is_none_or(|(_, tools)| tools.contains(tool))
+        tool.is_empty()
+            || Point::of_tool(tool).is_some()
+            || self.handed.as_ref().is_none_or(|(_, tools)| tools.contains(tool))
     }
 }
 

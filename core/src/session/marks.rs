@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::Usage;
 use crate::{ActionId, Name, verdict::spelled};
 
 spelled! {
@@ -44,6 +45,8 @@ pub enum Question {
 pub struct Marks {
     labels: BTreeMap<Label, u64>,
     runs: BTreeMap<Name, Run>,
+    #[serde(default, skip_serializing_if = "Usage::is_empty")]
+    pub(super) usage: Usage,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -105,7 +108,7 @@ impl Marks {
     }
 
     pub fn of(labels: Labels) -> Self {
-        Self { labels: labels.into_iter().map(|label| (label, 0)).collect(), runs: BTreeMap::new() }
+        Self { labels: labels.into_iter().map(|label| (label, 0)).collect(), ..Self::default() }
     }
 }
 
@@ -121,7 +124,11 @@ impl View<'_> {
     pub fn merged(&self) -> Marks {
         let tools: BTreeSet<_> = self.0.iter().flat_map(|part| part.marks.runs.keys()).collect();
         let runs = tools.into_iter().filter_map(|tool| Some((tool.clone(), *self.latest(tool)?)));
-        Marks { labels: self.all_labels().collect(), runs: runs.collect() }
+        Marks { labels: self.all_labels().collect(), runs: runs.collect(), usage: self.usage() }
+    }
+
+    fn usage(&self) -> Usage {
+        self.0.first().map(|part| part.marks.usage).unwrap_or_default()
     }
 
     fn all_labels(&self) -> impl Iterator<Item = (Label, u64)> {

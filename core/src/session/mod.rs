@@ -67,6 +67,9 @@ pub struct Facts {
     pub labels: Option<Labels>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<(Question, bool)>,
+    /// As it was before the decision. A claim does not rest on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 /// Whether each value is trusted. They quote a call's arguments, so they travel as a payload.
@@ -106,12 +109,13 @@ impl Facts {
 
 impl Known {
     /// Takes in newer answers, and keeps those to other questions.
-    pub fn learn(&mut self, Self { facts: Facts { chain, labels, history }, values }: Self) {
+    pub fn learn(&mut self, Self { facts: Facts { chain, labels, history, usage }, values }: Self) {
         fn update<Q: PartialEq>(old: &mut Vec<(Q, bool)>, new: Vec<(Q, bool)>) {
             old.retain(|(question, _)| new.iter().all(|(other, _)| other != question));
             old.extend(new);
         }
         (self.facts.chain, self.facts.labels) = (chain, labels.or(self.facts.labels.take()));
+        self.facts.usage = usage.or(self.facts.usage);
         update(&mut self.facts.history, history);
         update(&mut self.values, values);
     }

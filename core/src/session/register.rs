@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Facts, Family, Flow, Labels, Member, SessionId,
+    Facts, Family, Flow, Labels, Member, SessionId, Usage,
     marks::{Label, Marks, Part, View},
 };
 use crate::{
@@ -68,8 +68,9 @@ impl Sessions {
     /// The true answers to the same questions.
     pub fn answer(&self, agent: &str, session: Option<SessionId>, asked: &Facts, control: &Control) -> Facts {
         let chain = session.and_then(|session| Some(self.family(session)?.chain(session))).unwrap_or_default();
+        let usage = asked.usage.map(|_| self.usage(agent, session));
         if asked.labels.is_none() && asked.history.is_empty() {
-            return Facts { chain, ..Facts::default() };
+            return Facts { chain, usage, ..Facts::default() };
         }
         let view = self.view(agent, session);
         let history = asked.history.iter().map(|(question, _)| (question.clone(), view.answer(question))).collect();
@@ -78,6 +79,7 @@ impl Sessions {
             chain,
             labels: asked.labels.as_ref().map(|_| view.labels().into_iter().chain(inherited).collect()),
             history,
+            usage,
         }
     }
 
@@ -117,7 +119,11 @@ impl Sessions {
             self.admit((&action.tenant, &action.agent, session), tool, control, now)?;
         }
         match facts.map(|facts| (facts, self.answer(&action.agent, action.session(), facts, control))) {
-            Some((facts, truth)) if truth != *facts => Err(Rejection::moved(truth, Vec::new())),
+            Some((facts, truth)) => {
+                let usage = if matches!(record, Record::Claim(_)) { facts.usage } else { truth.usage };
+                let truth = Facts { usage, ..truth };
+                if truth == *facts { Ok(()) } else { Err(Rejection::moved(truth, Vec::new())) }
+            }
             _ => Ok(()),
         }
     }
@@ -132,6 +138,8 @@ impl Sessions {
         index: u64,
         now: Millis,
     ) -> Changed {
+        let uses = if let Record::Decision(decision) = record { decision.uses } else { None };
+        let counted = uses.map(|uses| self.mark(after, after.session(), |marks| marks.usage.add(uses)));
         let (source, starts) = match record {
             Record::Session(turn) => return self.turn(turn, control, index, now),
             Record::Claim(_) => (Some(after), true),
@@ -144,19 +152,28 @@ impl Sessions {
         let (Some(Flow { session, marks: marking, .. }), Some(tool), Some(action)) =
             (flow, &after.tool, record.action())
         else {
-            return Changed::default();
+            return counted.unwrap_or_default();
         };
+        self.mark(after, *session, |marks| match starts {
+            true => marks.mark(marking, tool, action, index),
+            false => marks.succeed(tool, action),
+        })
+    }
+
+    /// Changes the marks of the session, or outside one those of the action's agent.
+    fn mark(&mut self, action: &Action, session: Option<SessionId>, change: impl FnOnce(&mut Marks)) -> Changed {
         let family = session.and_then(|session| self.roots.get(&session).copied());
         let (marks, agents) = match family.and_then(|root| self.families.get_mut(&root)) {
             Some(family) => (&mut family.marks, Vec::new()),
-            None => (&mut self.agents.entry(after.agent.clone()).or_default().own, vec![after.agent.clone()]),
+            None => (&mut self.agents.entry(action.agent.clone()).or_default().own, vec![action.agent.clone()]),
         };
-        if starts {
-            marks.mark(marking, tool, action, index)
-        } else {
-            marks.succeed(tool, action)
-        };
+        change(marks);
         Changed { agents, family, ended: Vec::new() }
+    }
+
+    fn usage(&self, agent: &str, session: Option<SessionId>) -> Usage {
+        let family = session.and_then(|session| self.family(session)).map(|family| &family.marks);
+        family.or_else(|| Some(&self.agents.get(agent)?.own)).map(|marks| marks.usage).unwrap_or_default()
     }
 
     fn open(&self, (tenant, agent, id): (&str, &str, SessionId), now: Millis) -> Result<(&Family, &Member), Rejection> {

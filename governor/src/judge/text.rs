@@ -4,11 +4,12 @@ use interlock_core::{
     Millis, Rejection, Verdict,
     canonical::parse_object,
     limits::{ARGUMENT_BYTES, CONTEXT_BYTES},
+    point::Point,
     session::Known,
 };
-use interlock_policy::{Release, Screening, Session};
+use interlock_policy::{Call, Moment, Release, Session};
 use interlock_proto::{Ruling, Scope, TextRequest, TextRuling};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Asked, Judge, Setting};
 use crate::inquiry::Belief;
@@ -41,9 +42,8 @@ impl Judge {
         now: Millis,
     ) -> Result<(Ruling, String), String> {
         let TextRequest { at, text, context, .. } = request.clone();
-        if at != "input" && at != "output" {
-            return Err("at: expected `input` or `output`".into());
-        }
+        let point = at.parse().ok().filter(|point| matches!(point, Point::Input | Point::Output));
+        let point = point.ok_or("at: expected `input` or `output`")?;
         if self.is_halted(asked) {
             return Err(Rejection::Halted.to_string());
         }
@@ -57,24 +57,30 @@ impl Judge {
 
         let mut ruling = constitution.decide(&call);
         let mut text = ruling.arguments.as_ref().unwrap_or(&args).as_str().ok_or("the rules left no text")?.to_owned();
-        if at == "output" && ruling.verdict.allows() {
-            let Screening { release, rules, reason } = constitution.screen(&call, &text);
-            let verdict = match release {
-                Release::Whole if rules.is_empty() => Verdict::Allow,
-                Release::Whole => Verdict::AllowWithControls,
-                Release::Redacted(masked) => {
-                    text = masked;
-                    Verdict::TransformRequired
-                }
-                Release::Withheld => Verdict::DenyGoal,
-            };
-            ruling.verdict = ruling.verdict.max(verdict);
-            ruling.rules.splice(..0, rules);
-            ruling.reason = format!("{reason} {}", ruling.reason).trim().into();
+        if point == Point::Output && ruling.verdict.allows() {
+            let screening = constitution.screen(&call, &text);
+            add(&mut ruling, screening.verdict(), screening.rules, &screening.reason);
+            if let Release::Redacted(masked) = screening.release {
+                text = masked;
+            }
+        }
+        if ruling.verdict.allows() {
+            let snapshot = &json!({ &at: text });
+            let found = constitution.decide(&Call { args: snapshot, moment: Some(Moment { point, snapshot }), ..call });
+            let changed = found.arguments.as_ref().unwrap_or(snapshot).get(&at).and_then(Value::as_str);
+            text = changed.ok_or("the rules left no text")?.into();
+            ruling.shadow = ruling.shadow.max(found.shadow);
+            add(&mut ruling, found.verdict, found.rules, &found.reason);
         }
         within("the text with its masks", &text, ARGUMENT_BYTES)?;
         Ok((Ruling::new(ruling.verdict, ruling.rules, ruling.reason).shadowed(ruling.shadow), text))
     }
+}
+
+fn add(ruling: &mut interlock_policy::Ruling, verdict: Verdict, rules: Vec<String>, reason: &str) {
+    ruling.verdict = ruling.verdict.max(verdict);
+    ruling.rules.splice(..0, rules);
+    ruling.reason = format!("{reason} {}", ruling.reason).trim().into();
 }
 
 fn within(what: &str, text: &str, limit: usize) -> Result<(), String> {

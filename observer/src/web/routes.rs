@@ -23,7 +23,8 @@ use super::asker::{Answered, Asker, json, number, reply};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Call {
-    tool: String,
+    tool: Option<String>,
+    point: Option<String>,
     arguments: Option<Box<RawValue>>,
     goal: Option<String>,
     context: Option<Box<RawValue>>,
@@ -44,8 +45,11 @@ async fn call(asker: &Asker) -> Result<tonic::Request<SubmitRequest>, Status> {
         (key, header) if key.is_empty() => header,
         _ => return Err(Status::invalid_argument("Idempotency-Key and idempotency_key differ; send one")),
     };
+    let tool = call.tool.or(call.point.as_ref().map(|_| String::new()));
+    let tool = tool.ok_or_else(|| Status::invalid_argument("missing field `tool`"))?;
     Ok(asker.asks(SubmitRequest {
-        tool: call.tool,
+        tool,
+        point: call.point.unwrap_or_default(),
         arguments: text(call.arguments),
         goal: call.goal.unwrap_or_default(),
         context: text(call.context),

@@ -13,5 +13,7 @@ rules:
   - {id: keep, effect: deny, at: result, keywords: [internal], tools: [(text), echo]}
   - {id: asked, effect: deny, tools: [word_count, send_note], when: "has(args.text) && args.text == 'DE89' && !trusted(args.text)"}
   - {id: apart, effect: deny, keywords: [outsider], when: session.open}
+  - {id: rude, effect: deny, at: output, when: "has(args.annotations) && args.annotations.toxicity > 0.8"}
+  - {id: masks, effect: redact, at: pre_model_call, detect: email}
 tools:
   save: {reads_as: {path: path}}

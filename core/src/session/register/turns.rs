@@ -6,7 +6,7 @@ use crate::{
     control::Control,
     limits::{AGENT_SESSIONS, HANDOFF_DEPTH, HANDOFF_TOOLS, HANDOFFS, MAX_SESSION_MS},
     session::{
-        Change, Family, Member, SessionId, Turn,
+        Change, Family, Member, SessionId, Turn, Usage,
         marks::{Marks, Part, View},
     },
 };
@@ -71,6 +71,7 @@ impl Sessions {
         let family = match *change {
             Change::Reset => {
                 (standing.since, standing.lapsed) = (index, Marks::default());
+                standing.own.usage = Usage::default();
                 changed.agents.push(agent.clone());
                 None
             }

@@ -1,6 +1,7 @@
 """Call tools, gate functions and check texts through Interlock."""
 
 from ._gate import Gate, Host
+from ._loop import Verdict
 from ._types import Answer, Receipt, Ruling, Session, Tool
 from .errors import (
     AlternativeOffered,
@@ -47,4 +48,5 @@ __all__ = [
     "Tool",
     "Unavailable",
     "Unknown",
+    "Verdict",
 ]

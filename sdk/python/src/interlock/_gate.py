@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Collection, Coroutine
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast, overload
 
-from . import _endpoint, _flows, _sessions
+from . import _endpoint, _flows, _loop, _sessions
 from ._endpoint import StrPath
 from ._guard import Guard
 from ._transport import Flow, Request, Transport
@@ -112,6 +112,8 @@ class Gate(_Client):
     acheck_output = _async(_flows.check_output)
     judge_text = _blocking(_flows.judge_text)
     ajudge_text = _async(_flows.judge_text)
+    verdict = _blocking(_loop.verdict)
+    averdict = _async(_loop.verdict)
     hand_off = _blocking(_sessions.hand_off)
     ahand_off = _async(_sessions.hand_off)
 

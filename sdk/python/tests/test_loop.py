@@ -1,0 +1,10 @@
+def test_verdict_says_what_the_host_may_go_on_with(either, gate):
+    gate = either(gate)
+    plain = gate.verdict("output", {"output": "hello"})
+    assert plain and (plain.decision, plain.snapshot) == ("allow", {"output": "hello"}) and plain.answer.receipt
+    rude = gate.verdict("output", {"output": "hello"}, annotations={"toxicity": 0.9})
+    assert not rude and (rude.decision, rude.answer.rules) == ("deny", ("rude",))
+    masked = gate.verdict("pre_model_call", {"messages": ["ann@example.com"]})
+    assert masked and (masked.decision, masked.snapshot) == ("transform", {"messages": ["[redacted]"]})
+    waiting = gate.verdict("pre_tool_call", {"tool_call": {"name": "save", "args": {"text": "a lawsuit"}}})
+    assert not waiting and waiting.decision == "escalate"
