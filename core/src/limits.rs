@@ -23,6 +23,8 @@ pub const LINK_HOPS: usize = 40;
 pub const CONSTITUTION_BYTES: usize = 8 * MIB;
 /// Rules in a constitution.
 pub const RULES: usize = 10_000;
+/// Rules in the `governance.yaml` files of one import, which compares them in pairs.
+pub const GOVERNANCE_RULES: usize = 1_000;
 /// The stack on which a constitution is read. Unoptimised, the CEL parser takes about 200 KiB for each level.
 pub const PARSER_STACK_BYTES: usize = 32 * MIB;
 /// Values in a constitution's YAML, counting what aliases repeat.

@@ -56,7 +56,7 @@ use error::Fault;
 pub use error::LoadError;
 pub use explain::{Explanation, Fired};
 pub use hosts::named_paths;
-pub use import::{Imported, import};
+pub use import::{GovernanceFile, Imported, import, import_governance};
 pub use lint::{Flaw, FlawKind, lint};
 pub use moment::Moment;
 pub use outline::{Outline, RuleOutline};

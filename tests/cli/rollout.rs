@@ -15,6 +15,40 @@ fn an_import_is_a_constitution_and_its_notes_go_to_stderr() {
 }
 
 #[test]
+fn a_tree_of_governance_files_is_resolved_without_leaving_its_root() {
+    let desk = Desk::new();
+    let file = |action: &str, tool: &str| {
+        let condition = format!("{{field: tool_call.name, operator: eq, value: {tool}}}");
+        format!("\u{feff}rules:\r\n- {{name: {tool}, action: {action}, condition: {condition}}}\r\n")
+    };
+    desk.write("governance.yaml", &file("deny", "read"));
+    desk.write("top/governance.yaml", &file("deny", "wipe"));
+    desk.write("top/a/governance.yml", &format!("{}scope: a/", file("escalate", "pay")));
+    for line in ["top --path a", "top/a/governance.yml --root top --path governance.yml"] {
+        desk.write("new.yaml", &desk.ok(&format!("policy import {line}")));
+        let codes = ["wipe", "pay", "read"].map(|tool| desk.run(&format!("policy check new.yaml {tool}")).code);
+        assert_eq!(codes, [3, 4, 0]);
+    }
+
+    desk.write("top/b/x", "");
+    std::os::unix::fs::symlink("../../governance.yaml", desk.path("top/b/governance.yaml")).unwrap();
+    std::os::unix::fs::symlink("..", desk.path("top/up")).unwrap();
+    for path in ["..", "up", "b"] {
+        desk.fails(&format!("policy import top --path {path}"), 1, "outside the root");
+    }
+    std::fs::remove_file(desk.path("governance.yaml")).unwrap();
+    desk.fails("policy import top --path b", 1, "No such file");
+    desk.fails("policy import .", 1, "no governance.yaml");
+    desk.write("top/a/governance.yaml", "rules: []");
+    desk.fails("policy import top --path a", 1, "no governance.yml beside it");
+    desk.write("top/c/governance.yaml", &"#".repeat(interlock_core::limits::CONSTITUTION_BYTES));
+    desk.fails("policy import top --path c", 1, "together are over the limit");
+
+    desk.write("governance.yaml", "rules: [{id: acgs, text: t, keywords: [ssn]}]");
+    assert!(desk.ok("policy import governance.yaml").contains("*ssn*"));
+}
+
+#[test]
 fn rules_suggested_from_shadowed_calls_allow_those_and_refuse_their_neighbours() {
     let desk = Desk::new();
     let rules = "rules:\n  - {id: never, effect: deny, keywords: [ssn]}\n";

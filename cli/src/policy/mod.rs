@@ -27,7 +27,7 @@ pub enum Command {
     Lint(lint::Options),
     /// Print the JSON Schema of a constitution, for editors
     Schema,
-    /// Turn an acgs-lite constitution or a gove-zone bundle into a native file
+    /// Turn an acgs-lite constitution, a gove-zone bundle or AGT's governance files into a native file
     Import(import::Options),
     /// Draft allow rules from recorded calls
     Suggest(suggest::Options),

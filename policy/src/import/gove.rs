@@ -3,7 +3,7 @@
 use interlock_core::Name;
 use serde_json::{Value, json};
 
-use super::{Rule, any, holds, matches};
+use super::{Rule, any, given, holds, matches};
 use crate::{
     context::contains_as_cel,
     error::{Result, quoted},
@@ -139,10 +139,6 @@ fn some_argument(names: &[&str], test: &str) -> String {
 /// gove-zone's `gate` puts `runtime.` before a tool's name, and its library does not.
 fn spellings(tool: &str) -> impl Iterator<Item = &str> {
     tool.strip_prefix("runtime.").into_iter().chain([tool])
-}
-
-fn given<'a>(fields: Fields<'a>, key: &str) -> Option<&'a Node> {
-    fields.get(key).filter(|node| !node.is_blank())
 }
 
 fn texts<'a>(fields: Fields<'a>, key: &str) -> Result<Vec<&'a str>> {

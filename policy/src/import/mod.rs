@@ -1,9 +1,12 @@
 //! Turns another tool's file into a native constitution that gives the same verdicts, or stricter ones.
 
 mod acgs;
+mod agt;
 mod gove;
 #[cfg(test)]
 mod tests;
+
+pub use agt::{GovernanceFile, import_governance};
 
 use crate::{
     LoadError,
@@ -82,9 +85,17 @@ impl<'a> Rule<'a> {
     fn render(&self) -> String {
         let when = (!self.when.is_empty()).then(|| ("when", yaml(&self.when.join(" && "))));
         let notes: String = self.notes().map(|note| format!("  # {note}\n")).collect();
-        let keys: String = self.keys.iter().chain(&when).map(|(key, value)| format!("    {key}: {value}\n")).collect();
-        format!("{notes}  - id: {}\n{keys}", yaml(&self.id))
+        notes + &render(&self.id, self.keys.iter().chain(&when))
     }
+}
+
+fn render<'a>(id: &str, keys: impl IntoIterator<Item = &'a (&'static str, String)>) -> String {
+    let keys: String = keys.into_iter().map(|(key, value)| format!("    {key}: {value}\n")).collect();
+    format!("  - id: {}\n{keys}", yaml(id))
+}
+
+fn given<'a>(fields: Fields<'a>, key: &str) -> Option<&'a Node> {
+    fields.get(key).filter(|node| !node.is_blank())
 }
 
 /// CEL: `map` holds a value under `key`, and `test` is true of it.
