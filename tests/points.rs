@@ -120,3 +120,21 @@ async fn http_and_text_checks_reach_the_same_rules() {
         assert_eq!(gate.agent("alice").0.check_text(request).await.unwrap().into_inner().text, left);
     }
 }
+
+#[tokio::test]
+async fn points_can_be_tried_and_tested_from_files() {
+    let gate = Gate::new(RULES, TOOLS).await;
+    let (file, cases) = (gate.home.constitution_file().display().to_string(), gate.path("cases.yaml"));
+    gate.cli(&["policy", "check", &file, "--at", "output", "--snapshot", r#"{"a": "falcon"}"#])
+        .await
+        .exits(3)
+        .says("out");
+    gate.cli(&["policy", "check", &file, "--at", "pre_tool_call", "--snapshot", "{}"]).await.exits(2).says("tool_call");
+    let text = "- {at: input, snapshot: {a: falcon}, expect: deny, rule: in}
+- {at: pre_tool_call, snapshot: {tool_call: {name: send, args: {n: 9}}}, expect: review}";
+    std::fs::write(&cases, text).unwrap();
+    assert_eq!(
+        gate.cli(&["--json", "policy", "test", &file, cases.to_str().unwrap()]).await.exits(0).json()["passed"],
+        2
+    );
+}

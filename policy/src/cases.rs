@@ -1,17 +1,31 @@
 //! A file of cases: calls, each with the verdict that a constitution must give it.
 
-use interlock_core::{Millis, Name, Verdict, canonical::parse_object, json};
+use interlock_core::{Millis, Name, Verdict, canonical::parse_object, json, point::Point};
 use serde_json::{Map, Value};
 
 use crate::{
-    Call, LoadError, Ruling, Session,
+    Call, LoadError, Moment, Ruling, Session,
     error::{Lines, Result},
     load, period,
     yaml::Node,
 };
 
-const KEYS: &[&str] =
-    &["tool", "args", "text", "expect", "rule", "agent", "tenant", "attributes", "context", "cwd", "now", "session"];
+const KEYS: &[&str] = &[
+    "tool",
+    "args",
+    "text",
+    "at",
+    "snapshot",
+    "expect",
+    "rule",
+    "agent",
+    "tenant",
+    "attributes",
+    "context",
+    "cwd",
+    "now",
+    "session",
+];
 
 /// One call and what is expected of it.
 pub struct TestCase {
@@ -23,6 +37,7 @@ pub struct TestCase {
     pub expect: Vec<Outcome>,
     /// Each of these must fire.
     pub rules: Vec<String>,
+    moment: Option<(Point, Value)>,
     agent: Option<Name>,
     tenant: Option<Name>,
     attributes: Map<String, Value>,
@@ -64,7 +79,7 @@ impl TestCase {
             confidence: None,
             links: None,
             session: self.session.as_ref(),
-            moment: None,
+            moment: self.moment.as_ref().map(|(point, snapshot)| Moment { point: *point, snapshot }),
             cwd: self.cwd.as_deref(),
             now: self.now.unwrap_or(now),
         }
@@ -77,10 +92,25 @@ impl TestCase {
     fn read(node: &Node, lines: &Lines) -> Result<Self> {
         let case = node.fields()?.only(KEYS)?;
         let objects = |key| case.get(key).map_or(Ok(Map::new()), object);
-        let (tool, args) = match (case.get("tool"), case.get("text"), case.get("args")) {
-            (Some(tool), None, _) => (name(tool)?.to_string(), objects("args")?.into()),
-            (None, Some(text), None) => (String::new(), text.text()?.into()),
-            _ => return Err(node.fault("a case is either a call or a text", "give `tool` and `args`, or `text`")),
+        let points: Vec<_> = Point::ALL.iter().map(|&point| (point.as_str(), point)).collect();
+        let moment = match case.get("at").or(case.get("snapshot")) {
+            Some(_) => Some((case.require("at")?.choice("point", &points)?, objects("snapshot")?.into())),
+            None => None,
+        };
+        let (tool, args) = match (case.get("tool"), case.get("text"), case.get("args"), &moment) {
+            (Some(tool), None, _, None) => (name(tool)?.to_string(), objects("args")?.into()),
+            (None, Some(text), None, None) => (String::new(), text.text()?.into()),
+            (None, None, None, Some((point, snapshot))) => {
+                let own = point.tool().unwrap_or_default();
+                let subject = Moment { point: *point, snapshot }.subject(&own);
+                subject.map(|(tool, args)| (tool.into(), args.clone())).map_err(|cause| node.fault(cause, "add it"))?
+            }
+            _ => {
+                return Err(node.fault(
+                    "a case is either a call or a text",
+                    "give `tool` and `args`, `text`, or `at` and `snapshot`",
+                ));
+            }
         };
         let outcomes = [Outcome::Allow, Outcome::Review, Outcome::Deny].map(|outcome| (outcome.as_str(), outcome));
         let expect = case.require("expect")?;
@@ -92,6 +122,7 @@ impl TestCase {
             line: lines.at(node),
             tool,
             args,
+            moment,
             expect: expect.items().iter().map(|item| item.choice("outcome", &outcomes)).collect::<Result<_>>()?,
             rules: rules.iter().map(|rule| rule.text().map(str::to_owned)).collect::<Result<_>>()?,
             agent: case.get("agent").map(name).transpose()?,

@@ -2,8 +2,8 @@
 
 use std::{io, path::PathBuf};
 
-use interlock_core::{Controls, Name, canonical::parse_object, json};
-use interlock_policy::{Call, Explanation, Fired, Release, Ruling, Screening, Session, Touched};
+use interlock_core::{Controls, Name, canonical::parse_object, json, point::Point};
+use interlock_policy::{Call, Explanation, Fired, Moment, Release, Ruling, Screening, Session, Touched};
 use interlock_runtime::fresh;
 use serde_json::{Value, json};
 
@@ -19,7 +19,7 @@ pub struct Options {
     /// The constitution
     file: PathBuf,
     /// The tool's name
-    #[arg(required_unless_present = "text", conflicts_with = "text")]
+    #[arg(required_unless_present_any = ["text", "at"], conflicts_with_all = ["text", "at"])]
     tool: Option<Name>,
     /// A JSON object, `-` to read one from stdin, or `@FILE`
     #[arg(default_value = "{}")]
@@ -27,6 +27,12 @@ pub struct Options {
     /// Judge this text instead of a call
     #[arg(long, allow_hyphen_values = true)]
     text: Option<String>,
+    /// Judge a snapshot at this point of the agent's loop instead
+    #[arg(long, value_name = "POINT", requires = "snapshot", conflicts_with_all = ["text", "result"])]
+    at: Option<Point>,
+    /// A JSON object, `-` or `@FILE`
+    #[arg(long, value_name = "JSON", requires = "at")]
+    snapshot: Option<String>,
     /// A JSON object that rules can read as `context`
     #[arg(long, value_name = "JSON", default_value = "{}")]
     context: String,
@@ -60,16 +66,19 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
     let object = |what, text: &str| parse_object(text).map_err(|cause| Error::Json { what, cause });
     let args = match options.text {
         Some(text) => Value::String(text),
-        None => object("the arguments", &input::arguments(&options.args)?)?,
+        None => object("the arguments", &input::arguments(&options.snapshot.unwrap_or(options.args))?)?,
     };
+    let moment = options.at.map(|point| Moment { point, snapshot: &args });
+    let own = options.at.and_then(Point::tool).or(options.tool.map(|tool| tool.to_string())).unwrap_or_default();
+    let (tool, args) = moment.map_or(Ok((&*own, &args)), |moment| moment.subject(&own)).map_err(Error::Usage)?;
     let cwd = options.cwd.map(std::path::absolute).transpose()?.map(|dir| dir.display().to_string());
     let session = options.session.map(|text| object("the session", &text)).transpose()?.map(Session::supposed);
     let session = session.transpose().map_err(|cause| Error::Usage(format!("--session: {cause}")))?;
     let call = Call {
         session: session.as_ref(),
-        moment: None,
-        tool: options.tool.as_deref().unwrap_or_default(),
-        args: &args,
+        moment,
+        tool,
+        args,
         agent: global.identity.as_deref().unwrap_or(init::AGENT),
         attributes: &object("the attributes", &options.attributes)?.as_object().cloned().unwrap_or_default(),
         tenant: &options.tenant,
@@ -81,7 +90,7 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
     };
     let call = constitution.tried(call);
     let ruling = constitution.decide(&call);
-    let as_run = Call { args: ruling.arguments.as_ref().unwrap_or(&args), ..call };
+    let as_run = Call { args: ruling.arguments.as_ref().unwrap_or(args), ..call };
     let report = Report {
         explanation: constitution.explain(&call),
         touched: constitution.touched(&as_run),
