@@ -138,3 +138,15 @@ async fn points_can_be_tried_and_tested_from_files() {
         2
     );
 }
+
+#[tokio::test]
+async fn verdicts_between_refused_calls_do_not_put_off_safe_hold() {
+    let gate = Gate::running(&format!("{RULES}safe_hold: {{refusals: 2}}"), TOOLS).await;
+    let withheld = json!({ "tool_call": { "name": "send", "args": {} }, "tool_result": "internal" });
+    for _ in 0..2 {
+        assert_eq!(ask(&gate, "post_tool_call", withheld.clone()).await.status, "denied");
+        assert_eq!(ask(&gate, "pre_model_call", json!({})).await.status, "granted");
+        assert_eq!(ask(&gate, "pre_tool_call", calling("other", json!({}))).await.status, "denied");
+    }
+    assert!(ask(&gate, "pre_model_call", json!({})).await.reason.contains("halted"));
+}

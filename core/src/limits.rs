@@ -228,6 +228,8 @@ pub const READINGS_SHOWN: u32 = 20;
 pub const REMEMBERED_SESSIONS: usize = 16_384;
 /// How often the Governor decides again when the facts move under a decision.
 pub const DECISION_ATTEMPTS: usize = 8;
+/// The same while usage is counted, when one rejection puts the later decisions of its batch out of step.
+pub const COUNTED_ATTEMPTS: usize = 256;
 
 /// How long after its end a repeat joins an action whose answer never reached its caller.
 pub const REPEAT_MS: u64 = 600_000;

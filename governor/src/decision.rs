@@ -13,6 +13,7 @@ use interlock_runtime::{fresh, node::Node, trace::Stage};
 
 use crate::{
     case::Case,
+    counts::Counts,
     inquiry::Recollections,
     judge::Judge,
     judged::{Digests, Judged},
@@ -34,7 +35,7 @@ pub struct Sitting {
     pub deferred: Vec<Case>,
 }
 
-pub fn seal(node: &Node, recollections: &Recollections, judge: &Arc<Judge>, cases: Vec<Case>) -> Sitting {
+pub fn seal(node: &Node, mut counts: Option<&mut Counts>, judge: &Arc<Judge>, cases: Vec<Case>) -> Sitting {
     let (judged_at, mut cases) = (fresh::now(), cases.into_iter());
     let (mut all, mut records, mut payloads, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
     while bytes < BATCH_BYTES
@@ -42,7 +43,10 @@ pub fn seal(node: &Node, recollections: &Recollections, judge: &Arc<Judge>, case
     {
         let deciding = Stage::start("decide", case.stage.trace());
         let judging = |case: &Case| judge.judge(&case.asked(), judged_at).after(case.lesson.as_ref());
-        let mut judged = if judge.counts_usage() { recollections.counting(&mut case, judging) } else { judging(&case) };
+        let mut judged = match &mut counts {
+            Some(counts) => counts.judge(&mut case, judging),
+            None => judging(&case),
+        };
         drop(deciding);
         let reason = (!judged.reason.is_empty()).then(|| fresh::payload(&judged.reason));
         let changed = judged.arguments.take().map(|changed| case.arguments.derive(changed.as_bytes()));

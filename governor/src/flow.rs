@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use interlock_core::{Rejection, limits::DECISION_ATTEMPTS, roster::Role};
+use interlock_core::{
+    Rejection,
+    limits::{COUNTED_ATTEMPTS, DECISION_ATTEMPTS},
+    roster::Role,
+};
 use interlock_proto::{
     Answer, AppendReply, AppendRequest, Batch, ExecuteReply, ExecuteRequest, Run, executor_client::ExecutorClient,
     parse_rejection,
@@ -19,6 +23,7 @@ use tokio::sync::Mutex;
 
 use crate::{
     case::Case,
+    counts::Counts,
     decision::{self, Sitting},
     ending::Reached,
     inquiry::Recollections,
@@ -29,6 +34,7 @@ pub struct Flow {
     pub node: Arc<Node>,
     pub journal: Journal,
     pub recollections: Recollections,
+    counts: Arc<Mutex<Counts>>,
     executor: Link<ExecuteRequest, ExecuteReply>,
     judge: Mutex<Option<Arc<Judge>>>,
 }
@@ -51,6 +57,7 @@ impl Flow {
             node: node.clone(),
             journal,
             recollections: Recollections::default(),
+            counts: Arc::default(),
             executor,
             judge: Mutex::default(),
         })
@@ -73,10 +80,14 @@ impl Flow {
     }
 
     async fn run_round(self: Arc<Self>, Round { intents, cases, attempt, is_first }: Round) {
-        let (judge, flow) = (self.judge().await, self.clone());
+        let (judge, node) = (self.judge().await, self.node.clone());
+        let (mut counts, attempts) = match judge.counts_usage() {
+            true => (Some(self.counts.clone().lock_owned().await), COUNTED_ATTEMPTS),
+            false => (None, DECISION_ATTEMPTS),
+        };
         let bytes = cases.iter().map(|case| judge.effort(&case.intent.tool, case.arguments.content())).sum();
-        let Sitting { decided, decisions, deferred } =
-            offload(bytes, move || decision::seal(&flow.node, &flow.recollections, &judge, cases)).await;
+        let (Sitting { decided, decisions, deferred }, mut counts) =
+            offload(bytes, move || (decision::seal(&node, counts.as_deref_mut(), &judge, cases), counts)).await;
         let (bare_intents, bare_decisions) = (Arc::new(intents.without_payloads()), decisions.without_payloads());
 
         // The claim's flush covers an Executor's grant. Anything else is an answer, so it waits for the disk.
@@ -108,7 +119,9 @@ impl Flow {
                 tokio::spawn(self.clone().reject(decided.case, rejection));
                 continue;
             }
-            match result.receipt(&self.node.config.origin) {
+            let receipt = result.receipt(&self.node.config.origin);
+            counts.iter_mut().for_each(|counts| counts.correct(&decided, receipt.as_ref().err()));
+            match receipt {
                 Ok(_) if decided.is_for_executor() => {
                     let (case, arguments) = (&decided.case, decided.granted_arguments().salted().clone());
                     runs.push(Run { intent: case.position, decision: place, arguments, trace: case.stage.trace() });
@@ -123,7 +136,7 @@ impl Flow {
                 }
                 Err(rejection) => {
                     if let Some(position) =
-                        decided.learn(&rejection, &self.recollections).filter(|_| attempt + 1 < DECISION_ATTEMPTS)
+                        decided.learn(&rejection, &self.recollections).filter(|_| attempt + 1 < attempts)
                     {
                         newest = newest.max(position);
                         stale.push(decided.case);
@@ -135,6 +148,7 @@ impl Flow {
             }
         }
 
+        drop(counts);
         let mut cases = Vec::new();
         for case in deferred {
             match rejection(&case) {

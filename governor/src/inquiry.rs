@@ -13,8 +13,6 @@ use interlock_core::{
 };
 use interlock_policy::Memory;
 
-use crate::{case::Case, judged::Judged};
-
 /// What the Governor takes to be true of a call's session.
 #[derive(Clone, Default)]
 pub struct Belief {
@@ -111,28 +109,12 @@ impl Recollections {
         Belief { session: *session, known: Known { facts, values: Vec::new() }, guess: true }
     }
 
-    /// Judges by the usage that the decisions sealed so far leave, so that calls in a row need no correction.
-    pub fn counting(&self, case: &mut Case, judge: impl FnOnce(&Case) -> Judged) -> Judged {
-        let key = (case.intent.agent.clone(), case.intent.session);
-        case.belief.known.facts.usage = self.facts().get(&key).and_then(|facts| facts.usage);
-        let judged = judge(case);
-        if let Some((mut usage, uses)) = judged.known.facts.usage.zip(judged.uses()) {
-            usage.add(uses);
-            self.facts_with_room().entry(key).or_default().usage = Some(usage);
-        }
-        judged
-    }
-
     pub fn keep(&self, Intent { agent, session, .. }: &Intent, belief: &Belief) {
-        self.facts_with_room().insert((agent.clone(), *session), belief.known.facts.clone());
-    }
-
-    fn facts_with_room(&self) -> MutexGuard<'_, Remembered> {
         let mut facts = self.facts();
         if facts.len() >= REMEMBERED_SESSIONS {
             facts.clear();
         }
-        facts
+        facts.insert((agent.clone(), *session), belief.known.facts.clone());
     }
 
     fn facts(&self) -> MutexGuard<'_, Remembered> {

@@ -17,6 +17,7 @@ use interlock_core::{
     host::{self, Hosted},
     json,
     limits::{ARGUMENT_BYTES, FACTS},
+    point::Point,
     record::{Context, Subject},
     session::{Known, Marking},
 };
@@ -82,7 +83,9 @@ impl Judge {
     pub fn judge(&self, asked: &Asked, now: Millis) -> Judged {
         let (known, judged) = self.inquire(asked, |session| self.try_judge(asked, session, now));
         let mut judged = Judged { known, ..judged.unwrap_or_else(|reason| Judged::refusal(Vec::new(), reason)) };
-        if judged.verdict > Verdict::StructuredReviewRequired && !self.is_halted(asked) {
+        // A withheld result is none of the agent's doing.
+        let counts = || Point::of_tool(asked.tool) != Some(Point::PostToolCall) && !self.is_halted(asked);
+        if judged.verdict > Verdict::StructuredReviewRequired && counts() {
             judged.alarms.hold_after = self.constitution.as_ref().as_ref().ok().and_then(Constitution::safe_hold);
         }
         judged
@@ -157,7 +160,7 @@ impl Judge {
         let costs = constitution.counts_usage().then(|| hosted::costs(&call, now)).transpose()?;
         let mut ruling = constitution.decide_over(&call, asked.over).demanding(min_approvals);
         if let Some(reason) = context.host.as_ref().and_then(|_| hosted::beyond_host(&call, &ruling)) {
-            return Ok(Judged::refusal(ruling.rules, reason.into()));
+            return Ok(Judged { costs, ..Judged::refusal(ruling.rules, reason.into()) });
         }
         let arguments = match ruling.arguments.take().map(|changed| self.check_changed(&call, changed)).transpose() {
             Ok(arguments) => arguments,
@@ -165,7 +168,7 @@ impl Judge {
             Err(_) if ruling.verdict > Verdict::StructuredReviewRequired => None,
             Err(cause) => {
                 let reason = format!("After the rules have changed this call, {cause}");
-                return Ok(Judged::refusal(ruling.rules, reason));
+                return Ok(Judged { costs, ..Judged::refusal(ruling.rules, reason) });
             }
         };
         ruling.screened &= call.moment.is_none();

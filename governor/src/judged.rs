@@ -83,8 +83,8 @@ impl Judged {
     }
 
     /// A tool call counts once it is granted. A model's tokens are spent whatever the verdict.
-    pub fn uses(&self) -> Option<Usage> {
-        self.costs.filter(|costs| self.permit.is_some() || self.review.is_none() && costs.tool_calls == 0)
+    pub fn uses(&self, intent: &Intent) -> Option<Usage> {
+        self.costs.filter(|costs| if costs.tool_calls > 0 { self.permit.is_some() } else { intent.renews.is_none() })
     }
 
     /// The record, but for its reason.
@@ -126,7 +126,7 @@ impl Judged {
             alarms: self.alarms,
             facts: self.known.facts.clone(),
             values,
-            uses: self.uses(),
+            uses: self.uses(intent),
         }
     }
 
@@ -150,9 +150,12 @@ impl Judged {
                     ..self
                 }
             }
-            (Some(refusal @ Rejection::TooManyRequests), Some(_)) | (Some(refusal @ Rejection::Halted), _) => {
-                Self { alarms: self.alarms, known: self.known, ..Self::refusal(self.rules, refusal.to_string()) }
-            }
+            (Some(refusal @ Rejection::TooManyRequests), Some(_)) | (Some(refusal @ Rejection::Halted), _) => Self {
+                alarms: self.alarms,
+                known: self.known,
+                costs: self.costs,
+                ..Self::refusal(self.rules, refusal.to_string())
+            },
             _ => self,
         }
     }

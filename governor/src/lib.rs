@@ -8,6 +8,7 @@ mod approvals;
 mod brake;
 mod case;
 mod checks;
+mod counts;
 mod decision;
 mod ending;
 mod flow;

@@ -7,6 +7,7 @@ use interlock_core::{
     action::Action,
     control::Control,
     halt::{Cause, Halt, Reach},
+    point::Point,
     record::{Decision, Record},
     resolution::Contradiction,
 };
@@ -42,8 +43,10 @@ impl Alarms {
         if decision.alarms.halt {
             // It goes before a safe-hold of the same batch, which one person could lift.
             self.raised.push((tenant.clone(), agent.clone(), Cause::Rule(decision.action)));
-        } else if decision.grant.is_some() {
-            self.streaks.remove(agent).map_or(Ok(()), |_| store.end_streak(agent))?;
+        } else if let Some(grant) = &decision.grant {
+            // A model is asked between any two tool calls, and that ends no run of refusals.
+            let ended = Point::of_tool(&grant.tool).map_or_else(|| self.streaks.remove(agent), |_| None);
+            ended.map_or(Ok(()), |_| store.end_streak(agent))?;
         } else if let Some(limit) = decision.alarms.hold_after.filter(|_| !control.halts().stop(tenant, agent)) {
             let before = self.streaks.get(agent).filter(|streak| !control.halts().void(tenant, agent, streak.epoch));
             let mut streak = before.copied().unwrap_or(Streak { refusals: 0, epoch: control.position() });

@@ -129,7 +129,8 @@ fn hosted(HostCall { call_id, cwd, links, .. }: HostCall, point: Option<Point>) 
     if !site.cwd.iter().chain(site.links.values()).all(|path| path.starts_with('/')) {
         return Err(Malformed::RelativeSite);
     }
-    Ok(Hosted { call_id, site })
+    // A report is about a tool, so a later verdict must not take its name.
+    Ok(Hosted { call_id: if point.and_then(Point::tool).is_some() { String::new() } else { call_id }, site })
 }
 
 fn object(field: &'static str, text: &str) -> Result<Map<String, Value>, Malformed> {

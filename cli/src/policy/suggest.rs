@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use futures_util::{StreamExt as _, TryStreamExt as _, stream};
-use interlock_core::{Name, Verdict, roster::Role};
+use interlock_core::{Name, Verdict, point::Point, roster::Role};
 use interlock_governor::{Asked, Judge};
 use interlock_policy::Suggestions;
 use interlock_proto::{Action, ActionSummary, LedgerListRequest, ListActionsRequest, Scope};
@@ -52,7 +52,8 @@ pub async fn run(global: &Global, options: Options) -> Result<Exit> {
         let fetch = |summary: ActionSummary| async move {
             reader.action(summary.action.parse().map_err(|_| Error::Unreadable(Role::Ledger))?).await
         };
-        let mut actions = stream::iter(page.actions).take(options.limit - read).map(fetch).buffered(CONCURRENT_READS);
+        let calls = page.actions.into_iter().filter(|action| Point::of_tool(&action.tool).is_none());
+        let mut actions = stream::iter(calls).take(options.limit - read).map(fetch).buffered(CONCURRENT_READS);
         while let Some(action) = actions.try_next().await? {
             read += 1;
             match action.answer.as_ref().is_some_and(|answer| answer.erased) {

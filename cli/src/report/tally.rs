@@ -11,6 +11,7 @@ use interlock_core::{
     entry::Entry,
     halt::Cause,
     host::Runner,
+    point::Point,
     record::{Amendment, Decision, Extent, Record, Subject},
     roster::Roster,
 };
@@ -148,7 +149,10 @@ fn of_decision(decision: &Decision) -> Vec<Measure> {
         (Measure::Charges, grant.is_some_and(|grant| grant.charges.is_some())),
         (Measure::Alerts, decision.alarms.notify),
         (Measure::Unenforced, decision.shadow.is_some()),
-        (Measure::HostGrants, grant.is_some_and(|grant| grant.runner == Runner::Host)),
+        (
+            Measure::HostGrants,
+            grant.is_some_and(|grant| grant.runner == Runner::Host && Point::of_tool(&grant.tool).is_none()),
+        ),
     ];
     measures.into_iter().filter_map(|(measure, holds)| holds.then_some(measure)).collect()
 }

@@ -138,7 +138,9 @@ impl Sessions {
         index: u64,
         now: Millis,
     ) -> Changed {
-        let uses = if let Record::Decision(decision) = record { decision.uses } else { None };
+        // A grant that replaces an unclaimed one is the same call.
+        let is_first = before.is_none_or(|before| before.state != State::Reserved);
+        let uses = if let Record::Decision(decision) = record { decision.uses.filter(|_| is_first) } else { None };
         let counted = uses.map(|uses| self.mark(after, after.session(), |marks| marks.usage.add(uses)));
         let (source, starts) = match record {
             Record::Session(turn) => return self.turn(turn, control, index, now),

@@ -10,9 +10,10 @@ pub fn check_name(recorded: &str, call: &Call) -> Result<(), String> {
     fits.then_some(()).ok_or_else(|| format!("`{recorded}` is not what this request is about"))
 }
 
+/// It reads the usage so far too, so that the Ledger corrects the Governor's count at once.
 pub fn costs(call: &Call, now: Millis) -> Result<Usage, String> {
     let reported = call.moment.map(Moment::usage).transpose()?.unwrap_or_default();
-    Ok(Usage { tool_calls: call.runs_a_tool().into(), started: Some(now), ..reported })
+    Ok(Usage { tool_calls: call.runs_a_tool().into(), started: call.usage().started.or(Some(now)), ..reported })
 }
 
 /// Why a call that could otherwise run is refused: the rules ask for something that its host cannot do. A host that

@@ -8,3 +8,11 @@ def test_verdict_says_what_the_host_may_go_on_with(either, gate):
     assert masked and (masked.decision, masked.snapshot) == ("transform", {"messages": ["[redacted]"]})
     waiting = gate.verdict("pre_tool_call", {"tool_call": {"name": "save", "args": {"text": "a lawsuit"}}})
     assert not waiting and waiting.decision == "escalate"
+
+
+def test_report_is_about_the_tool_call_and_not_a_later_verdict(gate):
+    call = {"tool_call": {"name": "send_mail", "args": {}}}
+    granted = gate.verdict("pre_tool_call", call, call_id="7")
+    assert gate.verdict("post_tool_call", {**call, "tool_result": "sent"}, call_id="7")
+    reported = gate.report("7", "sent")
+    assert (reported.action, reported.status) == (granted.answer.action, "done")

@@ -114,6 +114,8 @@ class Gate(_Client):
     ajudge_text = _async(_flows.judge_text)
     verdict = _blocking(_loop.verdict)
     averdict = _async(_loop.verdict)
+    report = _blocking(_loop.report)
+    areport = _async(_loop.report)
     hand_off = _blocking(_sessions.hand_off)
     ahand_off = _async(_sessions.hand_off)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import _flows, errors
+from . import _flows, _loop, errors
 from ._transport import Flow, Request, Transport
 from ._types import Json
 
@@ -130,9 +130,8 @@ def _report(call_id: str, outcome: object, *, failed: bool) -> Flow[None]:
     output = _text(outcome)
     if len(output) > REPORT_CHARACTERS:
         output = f"{output[:REPORT_CHARACTERS]} [cut from {len(output)} characters]"
-    fields = {"call_id": call_id, "failed": failed, "output": output.encode(errors="backslashreplace").decode()}
     try:
-        yield from _flows.fetch(Request("/v1/reports", _flows.body(fields)))
+        yield from _loop.report(0, call_id, output.encode(errors="backslashreplace").decode(), failed=failed)
     except errors.GateError as error:
         _log.warning("a gated function ran, but its outcome may not be on record: %s", error)
 

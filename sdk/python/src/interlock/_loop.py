@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import errors
-from ._flows import submit
-from ._transport import Flow
+from ._flows import body, fetch, submit
+from ._transport import Flow, Request
 from ._types import Answer
 
 Point = Literal[
@@ -46,12 +46,22 @@ def verdict(
     *,
     annotations: Mapping[str, Any] | None = None,
     wait: float | bool = False,
+    call_id: str = "",
 ) -> Flow[Verdict]:
-    """Asks for a recorded verdict on a snapshot. `wait` is how long to wait for approval, as in `call`."""
+    """Asks for a recorded verdict on a snapshot. `wait` is how long to wait for approval, as in `call`.
+
+    At `pre_tool_call`, `call_id` is the name under which `report` can say what became of the call.
+    """
     sent = {**snapshot, "annotations": dict(annotations)} if annotations else snapshot
-    answer = yield from submit(patience, {"point": point}, sent, wait)
+    answer = yield from submit(patience, {"point": point, "host": {"call_id": call_id}}, sent, wait)
     if answer.status == "granted":
         return Verdict(_GRANTS[answer.decision], answer.json() if answer.output else sent, answer)
     if answer.status in ("pending", "denied"):
         return Verdict("escalate" if answer.status == "pending" else "deny", None, answer)
     raise errors.of_answer(answer)
+
+
+def report(patience: float, /, call_id: str, output: str = "", *, failed: bool = False) -> Flow[Answer]:
+    """Records what became of a tool call that was granted at `pre_tool_call`."""
+    fields = {"call_id": call_id, "failed": failed, "output": output}
+    return Answer.read((yield from fetch(Request("/v1/reports", body(fields)))))
