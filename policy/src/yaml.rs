@@ -78,6 +78,10 @@ impl Node {
         matches!(&self.kind, Kind::Scalar(value, text) if value.is_null() || text.is_empty())
     }
 
+    pub fn is_quoted(&self) -> bool {
+        matches!(&self.kind, Kind::Scalar(_, text) if text.len() != self.span.len())
+    }
+
     pub fn text(&self) -> Result<&str> {
         match &self.kind {
             Kind::Scalar(_, text) if !text.trim().is_empty() => Ok(text),

@@ -36,6 +36,8 @@ fn a_tree_of_governance_files_is_resolved_without_leaving_its_root() {
     for path in ["..", "up", "b"] {
         desk.fails(&format!("policy import top --path {path}"), 1, "outside the root");
     }
+    desk.write("governance.yaml", "rules: [{id: acgs, text: t, keywords: [ssn]}]");
+    desk.fails("policy import top/b/governance.yaml", 1, "outside the root");
     std::fs::remove_file(desk.path("governance.yaml")).unwrap();
     desk.fails("policy import top --path b", 1, "No such file");
     desk.fails("policy import .", 1, "no governance.yaml");

@@ -45,8 +45,12 @@ fn import(options: &Options) -> Result<Imported> {
     if file.is_dir() {
         return resolve(file, options);
     }
+    let is_governance = GOVERNANCE.iter().any(|name| file.ends_with(name));
+    if is_governance {
+        within(&real(options.root.as_deref().unwrap_or(&file.with_file_name(".")))?, file)?;
+    }
     let given = GovernanceFile { name: file.display().to_string(), source: input::read(file, CONSTITUTION_BYTES)? };
-    if GOVERNANCE.iter().any(|name| file.ends_with(name)) && !given.is_another_format()? {
+    if is_governance && !given.is_another_format()? {
         return resolve(&file.with_file_name("."), options);
     }
     if options.root.is_some() || options.path.is_some() {
@@ -55,14 +59,20 @@ fn import(options: &Options) -> Result<Imported> {
     Ok(interlock_policy::import(&given.name, &given.source)?)
 }
 
+fn real(path: &Path) -> Result<PathBuf> {
+    path.canonicalize().map_err(|cause| Error::file(path, cause))
+}
+
+/// Where the path really leads, from the root.
+fn within(root: &Path, path: &Path) -> Result<PathBuf> {
+    let rest = real(path)?.strip_prefix(root).map(Path::to_owned);
+    rest.map_err(|_| Error::file(path, "leads outside the root; move it inside, or name a wider --root"))
+}
+
 /// Reads the files from the root down to the action's path.
 fn resolve(directory: &Path, options: &Options) -> Result<Imported> {
-    let real = |path: &Path| path.canonicalize().map_err(|cause| Error::file(path, cause));
     let root = real(options.root.as_deref().unwrap_or(directory))?;
-    let from_root = |path: &Path| match real(path)?.strip_prefix(&root) {
-        Ok(rest) => Ok(rest.to_owned()),
-        Err(_) => Err(Error::file(path, "leads outside the root; move it inside, or name a wider --root")),
-    };
+    let from_root = |path: &Path| within(&root, path);
     from_root(directory)?;
     let action = from_root(&directory.join(options.path.as_deref().unwrap_or(".".as_ref())))?;
 

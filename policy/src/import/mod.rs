@@ -30,6 +30,11 @@ pub fn import(file_name: &str, source: &str) -> Result<Imported, LoadError> {
         if let Some(version) = top.get("interlock") {
             return Err(version.fault("this file is already in Interlock's format", "use it as it is"));
         }
+        if let Some(key) = ["defaults", "inherit", "intervention_points"].iter().find_map(|key| top.get(key)) {
+            return Err(
+                key.fault("this looks like a file of AGT's", "name it governance.yaml, or include it as a manifest")
+            );
+        }
         let (note, rules) =
             if gove::is_bundle(top) { (gove::NOTE, gove::read(top)?) } else { (acgs::NOTE, acgs::read(root)?) };
         let mut notes = vec![note.to_owned()];

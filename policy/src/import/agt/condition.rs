@@ -170,11 +170,11 @@ fn access(field: &Node) -> Result<(String, String)> {
     }
 }
 
-/// Text, or a number or truth value that every YAML reader takes alike, unlike `no`, `010` and `1e3`.
+/// Text, or a number or truth value that every YAML reader takes alike, unlike `no`, `010`, `12:30` and `1e3`.
 pub(super) fn scalar(node: &Node) -> Result<Value> {
     let value = node.json()?;
     let plain = match &value {
-        Value::String(_) => true,
+        Value::String(text) => node.is_quoted() || !text.chars().all(|c| c.is_ascii_digit() || "+-_:.".contains(c)),
         Value::Bool(_) => ["true", "True", "TRUE", "false", "False", "FALSE"].contains(&node.text()?),
         Value::Number(number) => {
             let text = node.text()?;

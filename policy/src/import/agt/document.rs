@@ -69,7 +69,7 @@ impl Document {
         if let Some(extra) = rules.get(room) {
             return Err(extra.fault(format!("the files have over {GOVERNANCE_RULES} rules"), "join some with `in`"));
         }
-        let applies = match (given(top, "scope"), path) {
+        let applies = match (top.get("scope").filter(|scope| !scope.json().is_ok_and(|it| it.is_null())), path) {
             (None, _) => true,
             (Some(scope), Some(path)) => pattern::covers(scope, path)?,
             (Some(scope), None) => return Err(scope.fault("a scope needs the action's path", "give it with --path")),
@@ -89,6 +89,11 @@ impl Document {
 }
 
 impl Entry {
+    /// Whether the other can be an exception to it.
+    pub fn yields_to(&self, other: &Self) -> bool {
+        other.action < self.action && (self.action != Action::Deny || other.level <= self.level)
+    }
+
     fn always(node: &Node, level: usize, name: &str, action: Action) -> Result<Self> {
         if name.starts_with("runtime_error:") {
             return Err(node.fault("AGT reserves this name", "rename the rule"));

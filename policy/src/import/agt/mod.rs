@@ -7,7 +7,10 @@ mod pattern;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeSet, HashSet},
+};
 
 use interlock_core::limits::{GOVERNANCE_RULES, WHEN_BYTES};
 
@@ -76,10 +79,14 @@ pub fn import_governance(chain: &[GovernanceFile], path: Option<&str>) -> Result
         output.family(family, Action::Deny, &mut notes)?;
     }
     output.family(&family, Action::Warn, &mut notes)?;
-    if family.iter().any(|document| document.looks_up_tools) {
+    for family in cut_off.iter().chain([&family]).filter(|family| family.iter().any(|it| it.looks_up_tools)) {
         let tools = Vec::from_iter(family.iter().flat_map(|document| &document.tools).collect::<BTreeSet<_>>());
         notes.push(format!("Only the {} tools listed under `tools` may be called.", tools.len()));
         let when = format!("!(tool.name in {})", yaml_list(&tools));
+        if when.len() > WHEN_BYTES {
+            let problem = format!("the names under `tools` are over {WHEN_BYTES} bytes");
+            return Err(last.error(0, problem, "remove `tool_name_from`, and list them in a native allow rule"));
+        }
         output.push("unknown-tool", Some("The tool is not listed"), Action::Deny, &when);
     }
 
@@ -101,17 +108,15 @@ impl Output<'_> {
         let merged = merge::merge(family, notes);
         for (place, &(rule, _)) in merged.iter().enumerate().filter(|(_, (rule, _))| rule.action >= mildest) {
             let before = merged.iter().take(place).filter(|(_, excepts)| *excepts).map(|(earlier, _)| *earlier);
-            let exceptions = before.filter(|earlier| {
-                earlier.action < rule.action
-                    && (rule.action != Action::Deny || earlier.level <= rule.level)
-                    && !earlier.condition.excludes(&rule.condition)
-            });
+            let exceptions =
+                before.filter(|earlier| rule.yields_to(earlier) && !earlier.condition.excludes(&rule.condition));
             self.unless(rule, exceptions)?;
         }
-        let default = family.iter().flat_map(|document| &document.default).max_by_key(|rule| rule.action);
+        let default =
+            family.iter().flat_map(|document| &document.default).max_by_key(|rule| (rule.action, Reverse(rule.level)));
         if let Some(default) = default.filter(|rule| rule.action >= mildest) {
             notes.push("`defaults.action` holds for calls that no rule matches, though AGT 5 ignores it.".into());
-            let milder = merged.iter().filter(|(rule, excepts)| *excepts && rule.action < default.action);
+            let milder = merged.iter().filter(|(rule, excepts)| *excepts && default.yields_to(rule));
             self.unless(default, milder.map(|(rule, _)| *rule))?;
         }
         Ok(())

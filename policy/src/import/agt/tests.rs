@@ -114,3 +114,19 @@ fn files_past_a_limit_are_refused() {
     let long = file(&[vec!["a allow 1 eq 1"; 99], vec!["d deny 0 gt 0"]].concat());
     assert!(import(&[&long], None).unwrap_err().starts_with("g:101: rule `d`"));
 }
+
+#[test]
+fn a_child_lifts_neither_a_default_deny_nor_a_list_of_tools() {
+    assert_eq!(verdict(&["defaults: {action: deny}", &file(&["c allow 9 gt 0"])], 1), DenyGoal);
+    let listed = "tools: {u: {}}\nintervention_points: {pre_tool_call: {tool_name_from: $.tool_call.name}}";
+    assert_eq!(verdict(&[listed, "inherit: false"], 1), DenyGoal);
+}
+
+#[test]
+fn what_agt_would_read_otherwise_is_refused() {
+    for source in [file(&["d deny 1 eq 12:30"]), file(&["d deny 1 eq 1_000.5"]), "scope: ''".into()] {
+        assert!(import(&[&source], Some("a")).is_err(), "{source}");
+    }
+    assert_eq!(verdict(&[&file(&["d deny 1 eq '12:30'"])], "12:30"), DenyGoal);
+    assert!(crate::import("Governance.yaml", "defaults: {action: deny}\nrules: []").is_err());
+}
