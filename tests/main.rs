@@ -28,6 +28,8 @@ mod hooks;
 mod https;
 mod intake;
 mod ledger;
+#[cfg(feature = "acs")]
+mod manifests;
 mod monitoring;
 mod notices;
 mod outages;

@@ -6,6 +6,7 @@ mod amend;
 mod approvals;
 mod bench;
 mod budgets;
+mod bundle;
 mod call;
 mod caller;
 mod certs;

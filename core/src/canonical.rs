@@ -31,6 +31,16 @@ pub fn parse_object(text: &str) -> Result<Value, JsonError> {
     if value.is_object() { Ok(value) } else { Err(JsonError::NotAnObject) }
 }
 
+/// With the keys of every object in order. A map keeps the order of insertion, so sort what is digested or stored.
+pub fn sorted(mut value: Value) -> Value {
+    value.sort_all_objects();
+    value
+}
+
+pub(crate) fn write_sorted<S: serde::Serializer>(map: &Map<String, Value>, to: S) -> Result<S::Ok, S::Error> {
+    serde::Serialize::serialize(&sorted(map.clone().into()), to)
+}
+
 /// Checks what a serde visitor cannot see: depth before recursing, and each number as it was written.
 fn check_tokens(text: &str) -> Result<(), JsonError> {
     let (mut rest, mut depth) = (text, 0usize);

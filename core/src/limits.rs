@@ -21,6 +21,20 @@ pub const LINKED_PATH_BYTES: usize = 4 * KIB;
 pub const LINK_HOPS: usize = 40;
 /// A constitution, and likewise `tools.yaml`.
 pub const CONSTITUTION_BYTES: usize = 8 * MIB;
+/// Levels of `extends` above a manifest.
+pub const MANIFEST_PARENTS: usize = 16;
+/// What a manifest's policy is shown, and likewise what it answers.
+pub const SNAPSHOT_BYTES: usize = MIB;
+/// One annotator's output.
+pub const ANNOTATION_BYTES: usize = 256 * KIB;
+/// The id of a manifest's policy, and likewise a reason that is named beside it on record.
+pub const REASON_CODE_BYTES: usize = 96;
+/// Steps in one run of a Rego policy.
+pub const REGO_STEPS: u32 = 1_000_000;
+/// Imports that follow a rule in one Rego file.
+pub const REGO_LATE_IMPORTS: usize = 16;
+/// Numbers in one `numbers.range`.
+pub const REGO_RANGE: u64 = 10_000;
 /// Rules in a constitution.
 pub const RULES: usize = 10_000;
 /// Rules in the `governance.yaml` files of one import, which compares them in pairs.

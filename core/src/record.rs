@@ -191,7 +191,7 @@ pub struct Intent {
 pub struct Context {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub goal: String,
-    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[serde(skip_serializing_if = "Map::is_empty", serialize_with = "crate::canonical::write_sorted")]
     pub context: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confidence: Option<f64>,

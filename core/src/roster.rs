@@ -97,6 +97,7 @@ pub struct Person {
 pub struct Agent {
     pub tenant: Name,
     /// What rules can read as `agent.NAME`.
+    #[serde(serialize_with = "crate::canonical::write_sorted")]
     pub attributes: Map<String, Value>,
     /// The person on whose behalf the agent asks, who therefore cannot approve its requests.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -24,10 +24,11 @@ impl Constitution {
         if let Some(moment) = call.moment.filter(|moment| moment.point == Point::PostToolCall) {
             return self.after_tool(call, moment.snapshot);
         }
-        let (tally, arguments) = self.tally(call, over);
+        let (mut tally, arguments) = self.tally(call, over);
         // A halt that only may apply must not be dodged by a call that is written to be unclear.
         let may_halt = tally.findings.iter().any(|finding| matches!(finding.rule.effect, Effect::Halt));
-        let (mut ruling, threshold) = (tally.ruling(self.default, arguments), self.oversight.confidence);
+        let said = std::mem::take(&mut tally.said);
+        let (mut ruling, threshold) = (tally.ruling(self.default, arguments).joined(said), self.oversight.confidence);
         if let Some(confidence) = call.confidence.filter(|&confidence| confidence < threshold) {
             let why = format!("The stated confidence of {confidence} is under {threshold}, so it needs review.");
             ruling = ruling.reviewed(Approvers::default(), &why);
@@ -44,6 +45,7 @@ impl Constitution {
         let mut tally = Tally::default();
         self.judge_form(call, &mut tally);
         let arguments = self.transform(call, &mut tally);
+        let arguments = self.consult(call, arguments, &mut tally);
         if arguments.is_none() {
             tally.findings.retain(|finding| finding.verdict() != Verdict::TransformRequired);
         }
@@ -75,7 +77,7 @@ impl Constitution {
         index.candidates(case).into_iter().filter_map(|number| self.rules.get(number))
     }
 
-    fn judge_form<'a>(&'a self, call: &Call<'_>, tally: &mut Tally<'a>) {
+    pub(crate) fn judge_form<'a>(&'a self, call: &Call<'_>, tally: &mut Tally<'a>) {
         for call in call.for_each_agent() {
             let searched = if call.runs_a_tool() { call } else { Call { tool: "", ..call } };
             let case = Case::new(self, &call, &searched);
@@ -92,7 +94,7 @@ impl Constitution {
     }
 
     /// The changed arguments, if any rule changes them. A changed call can fire further transforms.
-    fn transform<'a>(&'a self, call: &Call<'_>, tally: &mut Tally<'a>) -> Option<Value> {
+    pub(crate) fn transform<'a>(&'a self, call: &Call<'_>, tally: &mut Tally<'a>) -> Option<Value> {
         let (mut changed, mut applied) = (None, 0);
         for round in 0.. {
             let rules = transforms(&tally.findings);

@@ -8,7 +8,7 @@ use crate::{
 
 #[derive(Debug, serde::Serialize)]
 pub struct Explanation {
-    /// Strictest first.
+    /// Strictest first, and then what a manifest said.
     pub fired: Vec<Fired>,
     /// What no allow rule covers, and so falls to the default.
     pub uncovered: Option<String>,
@@ -28,7 +28,9 @@ impl Constitution {
     pub fn explain(&self, call: &Call<'_>) -> Explanation {
         let (mut tally, _) = self.tally(call, &[]);
         ruling::rank(&mut tally.findings);
-        Explanation { fired: tally.findings.iter().map(Fired::of).collect(), uncovered: tally.gap }
+        let mut said: Vec<_> = tally.said.iter().map(|said| said.fired()).collect();
+        said.dedup_by(|a, b| a.id == b.id);
+        Explanation { fired: tally.findings.iter().map(Fired::of).chain(said).collect(), uncovered: tally.gap }
     }
 }
 

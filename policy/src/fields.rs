@@ -54,7 +54,7 @@ pub(crate) fn words_in(value: &Value) -> HashSet<String> {
 }
 
 /// As strictly as arguments: a duplicate key may have been spliced in.
-fn parse(text: &str) -> Option<Value> {
+pub(crate) fn parse(text: &str) -> Option<Value> {
     serde_json::from_str::<serde::de::IgnoredAny>(text).ok()?;
     Some(
         parse_object(&format!("{{\"\":{text}}}"))

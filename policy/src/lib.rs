@@ -19,6 +19,7 @@ mod import;
 mod index;
 mod lint;
 mod literal;
+mod manifest;
 mod moment;
 mod names;
 mod outline;
@@ -58,6 +59,7 @@ pub use explain::{Explanation, Fired};
 pub use hosts::named_paths;
 pub use import::{GovernanceFile, Imported, import, import_governance};
 pub use lint::{Flaw, FlawKind, lint};
+pub use manifest::{Tree, bundle};
 pub use moment::Moment;
 pub use outline::{Outline, RuleOutline};
 pub use review::Reviews;
@@ -87,6 +89,7 @@ pub struct Constitution {
     budgets: index::Index,
     /// The rules at the points of the loop that are about no tool.
     moments: BTreeMap<Point, index::Index>,
+    manifest: Option<manifest::Manifest>,
     search: text::Search,
     evaluator: when::Evaluator,
 }
@@ -134,7 +137,7 @@ impl Constitution {
 
     /// Whether judging the tool's calls takes a parser, whose work the size of the arguments does not tell.
     pub fn parses(&self, tool: &str) -> bool {
-        self.declared(tool).or_else(|| hosts::readings(tool)).is_some()
+        self.has_manifest() || self.declared(tool).or_else(|| hosts::readings(tool)).is_some()
     }
 
     /// For a call that is only tried out: one of a host's own tool counts as that host's, unless it has a `reads_as`.

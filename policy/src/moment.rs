@@ -66,7 +66,7 @@ impl Call<'_> {
 impl Constitution {
     /// Whether some rule reads [`Call::usage`], so that the Ledger must count it.
     pub fn counts_usage(&self) -> bool {
-        false
+        self.manifest.as_ref().is_some_and(|manifest| manifest.counts_usage())
     }
 
     /// The rules that judge the call, if there are any at its point.

@@ -43,6 +43,7 @@ pub(crate) struct Tally<'a> {
     pub gap: Option<String>,
     pub charges: Vec<Charge>,
     pub screened: bool,
+    pub said: Vec<crate::manifest::Said>,
 }
 
 /// What a rule judged.
@@ -54,7 +55,7 @@ pub(crate) enum Subject {
 
 impl Tally<'_> {
     pub fn ruling(self, default: Verdict, arguments: Option<Value>) -> Ruling {
-        let Self { mut findings, gap, screened, charges } = self;
+        let Self { mut findings, gap, screened, charges, .. } = self;
         let strictest = rank(&mut findings);
         let controls = findings.iter().filter_map(Finding::controls).fold(Controls::default(), tightest);
         let mut reviews = Reviews::default();

@@ -41,6 +41,10 @@ impl Screening {
 impl Constitution {
     /// Screens the output of a call whose ruling said so. A rule that cannot be evaluated withholds it.
     pub fn screen(&self, call: &Call<'_>, output: &str) -> Screening {
+        self.consult_on_output(call, output, |output| self.screen_by_rules(call, output))
+    }
+
+    fn screen_by_rules(&self, call: &Call<'_>, output: &str) -> Screening {
         if self.results.about(call.tool).next().is_none() {
             return Screening { release: Release::Whole, rules: Vec::new(), reason: String::new() };
         }

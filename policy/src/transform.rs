@@ -48,6 +48,7 @@ pub(crate) fn apply<'r>(rules: &[&'r Rule], original: &Value) -> Result<Value, F
             _ => {}
         }
     }
+    value.sort_all_objects();
     if let Some(&(first, _)) = redactors.first() {
         let all: Vec<_> = redactors.iter().map(|&(_, redactor)| redactor).collect();
         Redactor::apply(&all, &mut value).map_err(|failure| Finding::failed(first, failure))?;

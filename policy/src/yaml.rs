@@ -138,7 +138,10 @@ impl Node {
         match &self.kind {
             Kind::Scalar(value, _) => Ok(value.clone()),
             Kind::List(items) => items.iter().map(Node::json).collect(),
-            Kind::Map(entries) => entries.iter().map(|(key, value)| Ok((key.text()?, value.json()?))).collect(),
+            Kind::Map(entries) => {
+                let members = entries.iter().map(|(key, value)| Ok((key.text()?, value.json()?)));
+                Ok(members.collect::<Result<std::collections::BTreeMap<_, _>>>()?.into_iter().collect())
+            }
         }
     }
 

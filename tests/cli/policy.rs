@@ -105,9 +105,12 @@ fn each_example_passes_its_cases_the_linter_and_the_schema() {
     let schema = jsonschema::validator_for(&serde_json::from_str(&desk.ok("policy schema")).unwrap()).unwrap();
     for example in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples")).unwrap() {
         let dir = example.unwrap().path();
-        for file in ["constitution.yaml", "tools.yaml", "cases.yaml"] {
+        for file in std::fs::read_dir(&dir).unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.is_file()) {
             // The demo fills in its port.
-            desk.write(file, &std::fs::read_to_string(dir.join(file)).unwrap().replace(":PORT", ":1"));
+            desk.write(
+                file.file_name().unwrap().to_str().unwrap(),
+                &std::fs::read_to_string(&file).unwrap().replace(":PORT", ":1"),
+            );
         }
         for line in ["test constitution.yaml cases.yaml", "lint constitution.yaml --tools tools.yaml --strict"] {
             let ran = desk.run(&format!("policy {line}"));

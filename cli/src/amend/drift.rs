@@ -1,10 +1,10 @@
 //! Whether the constitution on disk is the one in force.
 
-use interlock_core::{limits::CONSTITUTION_BYTES, proposal::plain, record::Subject};
+use interlock_core::{proposal::plain, record::Subject};
 use interlock_runtime::home::Home;
 use serde::Serialize;
 
-use crate::{caller::Caller, input, terminal::visible};
+use crate::{bundle, caller::Caller, terminal::visible};
 
 #[derive(Serialize)]
 pub struct Drift {
@@ -19,7 +19,7 @@ pub struct Drift {
 pub async fn drift(home: &Home, caller: &Caller) -> Option<Drift> {
     let (control, file) = (caller.control().await.ok()?, home.constitution_file());
     let in_force = control.enacted(Subject::Constitution);
-    let is_same = input::read(&file, CONSTITUTION_BYTES).is_ok_and(|text| plain(&text) == plain(&in_force.document));
+    let is_same = bundle::read(&file).is_ok_and(|text| plain(&text) == plain(&in_force.document));
     Some(Drift {
         version: in_force.version,
         digest: in_force.digest.to_string(),

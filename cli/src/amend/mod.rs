@@ -96,7 +96,11 @@ pub async fn run(global: &Global, command: Command) -> Result<Exit> {
     let (control, history) = &History::read(caller, wanted).await?;
     match command {
         Command::Propose { file, terms } => {
-            propose(global, caller, control, &terms, input::read(&file, CONSTITUTION_BYTES)?).await?;
+            let document = match terms.which.subject() {
+                Subject::Constitution => crate::bundle::read(&file)?,
+                _ => input::read(&file, CONSTITUTION_BYTES)?,
+            };
+            propose(global, caller, control, &terms, document).await?;
         }
         Command::Rollback { version, terms } => {
             let missing =

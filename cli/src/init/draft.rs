@@ -7,12 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use interlock_core::limits::CONSTITUTION_BYTES;
-
-use crate::{
-    error::{Error, Result},
-    input,
-};
+use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Draft {
@@ -51,9 +46,9 @@ impl Draft {
         self.file(path, text, 0o600)
     }
 
-    /// A public file that may already be there, with this very text.
+    /// A public file that may already be there, if it reads as this very text.
     pub fn adopt_file(&mut self, path: &Path, text: &str) -> Result<()> {
-        if input::read(path, CONSTITUTION_BYTES).is_ok_and(|present| present == text) {
+        if crate::bundle::read(path).is_ok_and(|present| present == text) {
             self.adopted.push(path.to_owned());
             return Ok(());
         }

@@ -65,8 +65,13 @@ pub fn run(global: &Global, options: Options) -> Result<Exit> {
     }
     let read_secret = |(name, path): (Name, PathBuf)| Ok((name, input::read(&path, SECRET_BYTES as usize)?.into()));
     let blueprint = Blueprint {
-        constitution: choose(options.constitution, home.constitution_file(), &starter_constitution(&home)?)?,
-        tools: choose(options.tools, home.tools_file(), STARTER_TOOLS)?,
+        constitution: choose(
+            options.constitution,
+            home.constitution_file(),
+            &starter_constitution(&home)?,
+            crate::bundle::read,
+        )?,
+        tools: choose(options.tools, home.tools_file(), STARTER_TOOLS, |path| input::read(path, CONSTITUTION_BYTES))?,
         admins: options.admins,
         agents: options.agents,
         secrets: options.secrets.into_iter().map(read_secret).collect::<Result<_>>()?,
@@ -130,9 +135,14 @@ fn starter_constitution(home: &Home) -> Result<String> {
 }
 
 /// The file named, or else the one already in the home, or else the starter.
-fn choose(named: Option<PathBuf>, in_home: PathBuf, starter: &str) -> Result<Source> {
+fn choose(
+    named: Option<PathBuf>,
+    in_home: PathBuf,
+    starter: &str,
+    read: fn(&std::path::Path) -> Result<String>,
+) -> Result<Source> {
     Ok(match named.or(in_home.exists().then_some(in_home)) {
-        Some(path) => Source { name: path.display().to_string(), text: input::read(&path, CONSTITUTION_BYTES)? },
+        Some(path) => Source { name: path.display().to_string(), text: read(&path)? },
         None => Source::new("the starter file", starter),
     })
 }

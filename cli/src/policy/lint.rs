@@ -29,7 +29,7 @@ pub struct Options {
 
 pub fn run(global: &Global, options: &Options) -> Result<Exit> {
     let read = |path: &PathBuf| input::read(path, CONSTITUTION_BYTES).map(|text| (path.display().to_string(), text));
-    let (file, source) = read(&options.file)?;
+    let (file, source) = (options.file.display().to_string(), crate::bundle::read(&options.file)?);
     let tools = options.tools.as_ref().map(read).transpose()?;
     let catalogue = tools.map(|(file, text)| Toolbox::check(&file, &text)).transpose()?.map(|tools| tools.catalogue());
     let flaws = lint(&file, &source, catalogue.as_ref(), fresh::now())?;

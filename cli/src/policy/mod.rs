@@ -8,13 +8,12 @@ mod test;
 
 use std::path::Path;
 
-use interlock_core::limits::CONSTITUTION_BYTES;
 use interlock_policy::{Constitution, SCHEMA};
 
 use crate::{
-    Global,
+    Global, bundle,
     error::{Exit, Result},
-    input, terminal,
+    terminal,
 };
 
 #[derive(clap::Subcommand)]
@@ -45,5 +44,5 @@ pub fn run(global: &Global, command: Command) -> Result<Exit> {
 }
 
 fn load(file: &Path) -> Result<Constitution> {
-    Ok(Constitution::parse(&file.display().to_string(), &input::read(file, CONSTITUTION_BYTES)?)?)
+    Ok(Constitution::parse(&file.display().to_string(), &bundle::read(file)?)?)
 }

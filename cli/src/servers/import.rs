@@ -50,6 +50,7 @@ pub fn run(global: &Global, Options { file }: &Options) -> Result<Exit> {
         return Err(Error::file(file, "it has no server to import"));
     }
     save(&home, &moved)?;
+    whole.sort_all_objects();
 
     let secrets: Vec<_> = moved.iter().flat_map(|server| server.secrets.keys()).collect();
     if global.json {

@@ -7,6 +7,7 @@ use std::{
 
 use interlock_core::{
     Digest, Name,
+    canonical::sorted,
     catalogue::{Catalogue, Offer},
     limits::{CONSTITUTION_BYTES, DEFAULT_TIMEOUT_MS, OUTPUT_BYTES, SERVERS},
 };
@@ -180,7 +181,7 @@ impl Definition {
         } = written.value;
         let (schema, properties) = match schema {
             Some(schema) => schema.read(|schema| schema::close(schema.clone()))?,
-            None => (json!({"type": "object", "additionalProperties": false}), BTreeSet::new()),
+            None => (json!({"additionalProperties": false, "type": "object"}), BTreeSet::new()),
         };
         let mut scope = Scope { properties, secrets: BTreeSet::new() };
         let sandbox = match sandbox {
@@ -218,7 +219,7 @@ impl Definition {
         // Parsed values with their defaults filled in, so the spelling of the file does not count.
         let whole =
             json!(["interlock tool 1", description, schema, read_only, min_approvals, timeout, max_output, kind]);
-        let definition = Digest::of(json!([whole, class, no_effect]).to_string());
+        let definition = Digest::of(sorted(json!([whole, class, no_effect])).to_string());
         let offer = Offer { description, schema, read_only, min_approvals, cwd: None, mcp: None, definition };
         Ok(Self { offer, timeout, max_output, kind, class, no_effect, secrets: scope.secrets })
     }

@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use interlock_core::limits::SCHEMA_VALUES;
+use interlock_core::{canonical::sorted, limits::SCHEMA_VALUES};
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
 /// Returns the closed schema and the names of its top-level properties.
 pub fn close(mut schema: Value) -> Result<(Value, BTreeSet<String>), String> {
+    schema.sort_all_objects();
     let root = schema.as_object_mut().ok_or("`schema` must be a mapping")?;
     if *root.entry("type").or_insert("object".into()) != "object" {
         return Err("`schema` must have `type: object`, since arguments are an object".into());
@@ -25,7 +26,7 @@ pub fn close(mut schema: Value) -> Result<(Value, BTreeSet<String>), String> {
             closing.apply(node, old_draft);
         }
     }
-    Ok((schema, properties))
+    Ok((sorted(schema), properties))
 }
 
 /// JSON pointers to subschemas.

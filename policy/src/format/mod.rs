@@ -100,6 +100,7 @@ impl Draft {
             shadow: self.shadow,
             oversight: self.oversight,
             erases: false,
+            manifest: None,
             calls: self.calls.build()?,
             results: self.results.build()?,
             budgets: self.budgets.build()?,

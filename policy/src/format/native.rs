@@ -32,6 +32,8 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "tools",
     "rules",
     "budgets",
+    "manifest",
+    "bundled",
 ];
 
 pub(crate) static RULE_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -87,7 +89,7 @@ pub(super) fn read(top: Fields<'_>) -> Result<Constitution> {
         let selectors = selectors(budget, &effect, &mut draft)?;
         draft.add(budget, Point::Budget, effect, tools, selectors)?;
     }
-    draft.finish(default)
+    Ok(Constitution { manifest: crate::manifest::read(top)?, ..draft.finish(default)? })
 }
 
 fn point(rule: Fields<'_>, effect: &Effect) -> Result<Point> {

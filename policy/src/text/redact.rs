@@ -156,6 +156,7 @@ impl Redaction<'_> {
                 return Err(Failure("two keys of one object would be the same once masked".into()));
             }
         }
+        out.sort_keys();
         Ok(out)
     }
 }

@@ -158,5 +158,7 @@ fn parameters(method: &str) -> Value {
         }
         _ => (json!({}), Vec::new()),
     };
-    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+    canonical::sorted(
+        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}),
+    )
 }

@@ -6,6 +6,14 @@ fn digest(source: &str) -> interlock_core::Digest {
     Toolbox::check("tools.yaml", source).unwrap().catalogue().tools["t"].definition
 }
 
+/// Grants and approvals on record name it.
+#[test]
+fn definition_keeps_its_digest_from_one_release_to_the_next() {
+    let keys = "http: {url: 'https://example.com/{z}', method: POST}\nschema: {required: [z], properties: \
+                {z: {type: string, maxLength: 9}, a: {type: object, properties: {y: {}, b: {}}}}}";
+    assert_eq!(digest(&file(keys)).to_string(), "4d80c7eac511a96a82da30e96bd3a5d0f09ae26484e150ef92c10e74651d80c8");
+}
+
 #[test]
 fn mistakes_name_their_file_and_line() {
     assert_invalid("builtin: noop\ntimeuot: 1s", "tools.yaml:5: unknown field `timeuot`");

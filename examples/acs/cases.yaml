@@ -1,0 +1,4 @@
+- {tool: refund, args: {amount: 20}, expect: allow}
+- {tool: refund, args: {amount: 900}, expect: review}
+- {tool: refund, args: {amount: 9000}, expect: deny}
+- {tool: refund, args: {amount: all}, expect: deny}

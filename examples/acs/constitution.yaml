@@ -1,0 +1,4 @@
+interlock: 1
+manifest: manifest.yaml
+rules:
+  - {id: desk, effect: allow, tools: [lookup, refund]}
