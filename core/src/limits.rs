@@ -350,6 +350,17 @@ pub const CONSOLE_RECORDS: usize = 200;
 /// The entries before its start that it counts for its plots.
 pub const CONSOLE_COUNTED_ENTRIES: u64 = 5_000_000;
 
+/// What the solver may take for one question, and for all those of one command.
+pub const PROOF_QUESTION_MS: u64 = 5_000;
+pub const PROOF_SECONDS: u64 = 60;
+pub const PROOF_MEMORY_MIB: u64 = 2_048;
+/// How often the solver is asked for a plainer example.
+pub const PROOF_WISHES: usize = 100;
+/// The calls that are put to the engine for one model.
+pub const PROOF_TRIALS: usize = 64;
+/// The items of a list in an example.
+pub const PROOF_EXAMPLE_ITEMS: u64 = 10_000;
+
 /// Records under one seal.
 pub const BATCH_RECORDS: usize = 512;
 /// A batch takes no further record once its payloads reach this size.

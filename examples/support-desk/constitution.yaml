@@ -37,3 +37,10 @@ budgets:
     limit: 1000
     per: agent
     window: 1d
+
+invariants:                             # for `interlock policy prove`
+  - id: cap
+    text: No refund over 500 ever runs
+    tools: refund
+    when: args.amount > 500
+    at_least: deny

@@ -10,7 +10,7 @@ use crate::{
     yaml::Node,
 };
 
-pub(crate) struct Period(RangeInclusive<i64>);
+pub(crate) struct Period(pub RangeInclusive<i64>);
 
 impl Period {
     /// `closing_time` is when a period ends whose last day is given without a time.

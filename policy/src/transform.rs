@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The values that one rule sets, each under its path of keys.
-pub(crate) struct Assignments(BTreeMap<Vec<String>, Value>);
+pub(crate) struct Assignments(pub BTreeMap<Vec<String>, Value>);
 
 impl Assignments {
     pub fn read(node: &Node) -> Result<Self> {

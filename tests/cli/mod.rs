@@ -4,6 +4,7 @@ mod doctor;
 mod init;
 mod ledger;
 mod policy;
+mod proofs;
 mod rollout;
 mod up;
 

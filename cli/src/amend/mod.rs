@@ -3,6 +3,7 @@
 pub mod diff;
 mod drift;
 mod history;
+mod proofs;
 pub mod replay;
 mod steps;
 
@@ -16,6 +17,7 @@ use interlock_core::{
     record::Subject,
 };
 use interlock_proto::{ProposalList, ProposalState};
+pub use proofs::Proofs;
 use serde_json::json;
 pub use steps::{as_json, in_words, propose_and_sign, sign, submit};
 
@@ -44,7 +46,7 @@ pub enum Command {
         #[command(flatten)]
         consent: Consent,
     },
-    /// Show a proposal's diff, and the recorded calls that it would decide otherwise
+    /// Show a proposal's diff, what can be proved of it, and the recorded calls that it would decide otherwise
     Show {
         /// The proposal's id, or its first digits
         #[arg(value_parser = id_prefix)]

@@ -16,7 +16,7 @@ use interlock_runtime::client;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{diff::diff, steps};
+use super::{Proofs, diff::diff, steps};
 use crate::{
     Global,
     caller::Caller,
@@ -61,6 +61,10 @@ pub async fn show(
     if !global.json {
         terminal::print(format_args!("{}  {}\n\n{diff}", state.id, steps::in_words(state)))?;
     }
+    let proofs = Proofs::of(control, amendment).map(|prove| prove());
+    if let Some(proofs) = proofs.as_ref().filter(|_| !global.json) {
+        terminal::print(proofs.in_words())?;
+    }
     let tally = match (amendment.subject, control.roster().person(&caller.name, Duty::Auditor)) {
         (Subject::Roster, _) => None,
         (Subject::Constitution, Some(_)) => {
@@ -84,6 +88,7 @@ pub async fn show(
     }
     let mut object = steps::as_json(state);
     object.extend([("diff".into(), diff.into()), ("replay".into(), tally.map(|tally| tally.as_json()).into())]);
+    object.insert("proofs".into(), json!(proofs));
     Ok(terminal::print_json(&object)?)
 }
 

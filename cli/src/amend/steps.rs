@@ -12,7 +12,7 @@ use interlock_proto::{ProposalState, ProposeRequest, SignProposalRequest, amendm
 use serde_json::Value;
 use tonic::Code;
 
-use super::diff::diff;
+use super::{Proofs, diff::diff};
 use crate::{
     Global,
     caller::Caller,
@@ -154,6 +154,9 @@ fn review(
     let shown = diff(control, amendment)?;
     // It goes where the question goes, so that redirecting the result cannot hide it.
     terminal::note(shown.trim_end_matches('\n'));
+    if let Some(prove) = Proofs::of(control, amendment) {
+        terminal::note(format_args!("\n{}", prove().in_words().trim_end()));
+    }
     consent.ask(&format!("Sign {subject} version {version} as {}?", caller.name))?;
     Ok((signer::key(&global.home(), caller)?, shown))
 }

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     amend::{
-        self, History, Version, diff,
+        self, History, Proofs, Version, diff,
         replay::{self, Tally},
     },
     error::{Error, Result},
@@ -55,6 +55,10 @@ struct ProposalPage {
 #[derive(Template)]
 #[template(path = "console/impact.html")]
 struct Impact(Tally);
+
+#[derive(Template)]
+#[template(path = "console/proofs.html")]
+struct Proved(Vec<(&'static str, String)>);
 
 #[derive(Template)]
 #[template(path = "console/version.html")]
@@ -105,6 +109,14 @@ impl Console {
         let control = &self.known().0;
         let replay = Replay::new(control, &open(control, query)?.amendment.document);
         render(&Impact(replay::replay(&self.caller, &replay, REPLAY_CALLS, |_, _| ()).await?))
+    }
+
+    /// Likewise, and on another thread, since it waits for the solver.
+    pub(super) async fn proofs(&self, query: &Form) -> Result<String> {
+        let control = &self.known().0;
+        let prove = Proofs::of(control, &open(control, query)?.amendment);
+        let proofs = tokio::task::spawn_blocking(prove.ok_or(Error::Amend("a roster has no proofs".into()))?).await;
+        render(&Proved(proofs.map_err(std::io::Error::from)?.lines()))
     }
 
     pub(super) async fn version_page(&self, query: &Form) -> Result<Page> {

@@ -94,6 +94,12 @@ impl Console {
                     .await
                     .map_or_else(failed, |json| say(StatusCode::OK, "application/json", json));
             }
+            "proofs" => {
+                return self
+                    .proofs(query)
+                    .await
+                    .map_or_else(failed, |html| say(StatusCode::OK, HTML, text::reveal(&html)));
+            }
             "impact" => {
                 return self
                     .impact(query)

@@ -3,8 +3,10 @@
 mod check;
 mod import;
 mod lint;
+mod prove;
 mod suggest;
 mod test;
+pub mod z3;
 
 use std::path::Path;
 
@@ -24,6 +26,8 @@ pub enum Command {
     Test(test::Options),
     /// Find unknown tools and arguments, and rules that can never fire
     Lint(lint::Options),
+    /// Prove a constitution's invariants for every call, with Z3
+    Prove(prove::Options),
     /// Print the JSON Schema of a constitution, for editors
     Schema,
     /// Turn an acgs-lite constitution, a gove-zone bundle or AGT's governance files into a native file
@@ -37,6 +41,7 @@ pub fn run(global: &Global, command: Command) -> Result<Exit> {
         Command::Check(options) => check::run(global, options),
         Command::Test(options) => test::run(global, &options),
         Command::Lint(options) => lint::run(global, &options),
+        Command::Prove(options) => prove::run(global, &options),
         Command::Schema => Ok(terminal::write(SCHEMA).map(|_| Exit::Done)?),
         Command::Import(options) => import::run(global, options),
         Command::Suggest(options) => crate::block_on(suggest::run(global, options)),

@@ -85,7 +85,7 @@ async function keepLive() {
 for (const part of all("[data-later]")) {
   load(part.dataset.later).then(
     (page) => part.replaceChildren(...page.body.childNodes),
-    () => (part.textContent = "The calls could not be replayed. `interlock amend show` says why."),
+    () => (part.textContent = "This could not be worked out. `interlock amend show` says why."),
   );
 }
 

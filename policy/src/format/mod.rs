@@ -1,6 +1,7 @@
 //! Reads either file format into the one set of rules.
 
 pub(crate) mod acgs;
+pub(crate) mod invariants;
 pub(crate) mod native;
 
 use std::collections::{BTreeMap, HashSet};

@@ -34,6 +34,7 @@ pub(crate) const TOP_KEYS: &[&str] = &[
     "budgets",
     "manifest",
     "bundled",
+    "invariants",
 ];
 
 pub(crate) static RULE_KEYS: LazyLock<Vec<&str>> = LazyLock::new(|| {
@@ -63,6 +64,7 @@ const POINTS: &[(&str, Point)] = &[
 pub(super) fn read(top: Fields<'_>) -> Result<Constitution> {
     top.require("interlock")?.choice("version of the language", &[("1", ())])?;
     top.only(TOP_KEYS)?;
+    super::invariants::read(top)?;
     let default = top.get("default").map_or(Ok(Verdict::DenyGoal), |node| node.choice("default", DEFAULTS))?;
     let given = |key| top.get(key).filter(|node| !node.is_blank());
     let mut draft = Draft {
@@ -111,7 +113,7 @@ fn point(rule: Fields<'_>, effect: &Effect) -> Result<Point> {
 }
 
 /// `when` comes last, so that it can fail only on a call that the rule is otherwise about.
-fn selectors(rule: Fields<'_>, effect: &Effect, draft: &mut Draft) -> Result<Vec<Selector>> {
+pub(super) fn selectors(rule: Fields<'_>, effect: &Effect, draft: &mut Draft) -> Result<Vec<Selector>> {
     let selectors = [
         rule.get("agents").map(Names::read).transpose()?.map(Selector::Agents),
         rule.get("tenants").map(Names::read).transpose()?.map(Selector::Tenants),

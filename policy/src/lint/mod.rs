@@ -30,6 +30,9 @@ pub struct Flaw {
     pub line: usize,
     /// None for a mistake outside the rules.
     pub rule: Option<String>,
+    /// Whether `rule` names an invariant.
+    #[serde(skip)]
+    pub invariant: bool,
     pub problem: String,
     pub fix: String,
 }
@@ -61,17 +64,21 @@ pub fn lint(file_name: &str, source: &str, catalogue: Option<&Catalogue>, now: M
             file: file_name,
             lines: Lines::of(source),
             rule: None,
+            invariant: false,
             flaws: Vec::new(),
         };
         let (rules, budgets) = (written(&constitution, top, "rules")?, written(&constitution, top, "budgets")?);
+        let stated = format::invariants::read(top)?;
+        let invariants = stated.as_ref().map(|it| written(it, top, "invariants")).transpose()?.unwrap_or_default();
         let profiled = profiles.iter().filter_map(|(name, _)| name.text().ok());
-        let named: Vec<_> = rules.iter().chain(&budgets).flat_map(idle::spelled).chain(profiled).collect();
+        let named: Vec<_> =
+            rules.iter().chain(&budgets).chain(&invariants).flat_map(idle::spelled).chain(profiled).collect();
         linter.take_in_hosts(&named);
         linter.take_in_servers(&named);
         profiles.iter().try_for_each(|(name, profile)| linter.profile(name, profile.fields()?))?;
         let reach = idle::Reach::of(&rules)?;
-        for rule in rules.iter().chain(&budgets) {
-            linter.rule = Some(&rule.loaded.id);
+        for (number, rule) in rules.iter().chain(&budgets).chain(&invariants).enumerate() {
+            (linter.rule, linter.invariant) = (Some(&*rule.loaded.id), number >= rules.len() + budgets.len());
             linter.unknown_tools(rule)?;
             linter.rule_arguments(rule)?;
             linter.idle(rule, &reach)?;
@@ -94,7 +101,8 @@ impl Flaw {
 
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rule = self.rule.as_ref().map_or(String::new(), |id| format!("rule {id}: "));
+        let kind = if self.invariant { "invariant" } else { "rule" };
+        let rule = self.rule.as_ref().map_or(String::new(), |id| format!("{kind} {id}: "));
         write!(f, "{}:{}: {rule}{}; {}", self.file, self.line, self.problem, self.fix)
     }
 }
@@ -111,6 +119,7 @@ struct Linter<'a> {
     lines: Lines,
     /// The id of the rule being checked.
     rule: Option<&'a str>,
+    invariant: bool,
     flaws: Vec<Flaw>,
 }
 
@@ -148,6 +157,7 @@ impl<'a> Linter<'a> {
             file: one_line(self.file),
             line: self.lines.at(node),
             rule: self.rule.map(str::to_owned),
+            invariant: self.invariant,
             problem: one_line(problem),
             fix: one_line(fix),
         });

@@ -166,6 +166,7 @@ fn the_schema_for_editors_has_the_parsers_keys_and_choices() {
         ("/definitions/rule/properties/at/enum", rule("effect: deny, at: qqqqq")),
         ("/definitions/rule/properties/detect/anyOf/0/enum", rule("effect: deny, detect: qqqqq")),
         ("/definitions/rule/properties/controls/properties", rule("effect: allow, controls: {qqqqq: 1}")),
+        ("/definitions/invariant/properties", "interlock: 1\ninvariants: [{qqqqq: 1}]".into()),
         ("/definitions/budget/properties", "interlock: 1\nbudgets: [{qqqqq: 1}]".into()),
         ("/definitions/budget/properties/over/enum", "interlock: 1\nbudgets: [{limit: 1, over: qqqqq}]".into()),
         ("/definitions/tool/properties", tool("qqqqq: 1")),
