@@ -42,7 +42,7 @@ impl World<'_> {
     pub fn judge(&mut self, document: &Document) -> Result<Judgement, String> {
         let (rules, engine) = (&document.rules, &document.rules.engine);
         let [mut hard, mut refused, mut held, mut allowed, mut scoped, mut masks, mut sets] = [const { Vec::new() }; 7];
-        let (mut kept, mut scopes, mut beyond_host) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut kept, mut scopes) = (Vec::new(), Vec::new());
         for rule in self.about(rules, &engine.calls).into_iter().chain(self.about(rules, &engine.budgets)) {
             let (Firing { mut fired, doubt, failed }, written) = (self.firing(rules, rule)?, written(rules, rule)?);
             let applies = any([&fired, &doubt]);
@@ -74,7 +74,8 @@ impl World<'_> {
             }
             match rule.effect.verdict().into() {
                 Outcome::Allow if matches!(rule.effect, Effect::Allow(it) if it != Controls::default()) => {
-                    beyond_host.push(fired);
+                    // No host keeps controls.
+                    hard.extend(self.offer.is_none().then_some(fired));
                 }
                 Outcome::Allow => {}
                 Outcome::Review => held.extend([fired, doubt]),
@@ -109,15 +110,10 @@ impl World<'_> {
             unchanged = all([unchanged, not(&self.guess(&format!("changes {key}"), &what))]);
             settled = TRUE.into();
         }
-        if self.offer.is_none() {
-            for rule in self.about(rules, &engine.results) {
-                let Firing { fired, doubt, failed } = self.selected(rules, rule, true)?;
-                beyond_host.extend([fired, doubt, failed]);
-            }
-            // A host that asks at the points of its loop can do more than a hook can.
-            hard.extend(
-                beyond_host.iter().map(|beyond| all([beyond, &not(&self.guess("loop", "what a host can do"))])),
-            );
+        // A hook cannot screen a result. A host that asks at the points of its loop can.
+        for rule in if self.offer.is_none() { self.about(rules, &engine.results) } else { Vec::new() } {
+            let Firing { fired, doubt, failed } = self.selected(rules, rule, true)?;
+            hard.push(all([any([fired, doubt, failed]), not(&self.guess("loop", "what a host can screen"))]));
         }
         let mut enforced = not(&self.among(&self.call.agent.clone(), &document.shadow));
         if enforced != TRUE {
