@@ -26,7 +26,7 @@ pub struct Options {
 }
 
 pub fn run(global: &Global, Options { file, tools }: &Options) -> Result<Exit> {
-    let document = &Document::parse(&file.display().to_string(), &input::read(file, CONSTITUTION_BYTES)?)?;
+    let document = &Document::parse(&file.display().to_string(), &crate::bundle::read(file)?)?;
     let catalogue =
         &Toolbox::check(&tools.display().to_string(), &input::read(tools, CONSTITUTION_BYTES)?)?.catalogue();
     let proofs = Prover { solver: &mut Z3::start(), catalogue, now: fresh::now() }.invariants(document, document);
