@@ -24,6 +24,7 @@ rules:
   - {id: out, effect: deny, at: output, keywords: [falcon]}
   - {id: stop, effect: deny, at: agent_shutdown, keywords: [falcon]}
   - {id: masks, effect: redact, at: input, detect: card}
+  - {id: rude, effect: deny, at: output, when: has(args.annotations)}
   - {id: fed, effect: warn, at: output, when: "'untrusted' in session.labels"}
 budgets:
   - {id: few, limit: 3, per: agent}

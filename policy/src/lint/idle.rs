@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use globset::GlobSet;
-use interlock_core::{Verdict, point::Point};
+use interlock_core::Verdict;
 
 use super::{FlawKind::NeverFires, Linter, Written};
 use crate::{
@@ -91,13 +91,9 @@ impl<'a> Linter<'a> {
             let until = rule.fields.require("valid_until")?;
             self.report(NeverFires, until, "the rule has expired", "move `valid_until`, or remove the rule");
         }
-        let at = rule.fields.get("at").and_then(|at| at.text().ok()?.trim().to_lowercase().parse::<Point>().ok());
-        if at.is_some_and(|point| !point.is_about_a_tool()) {
-            return Ok(());
-        }
         let tools: Vec<_> = match self.catalogue {
             Some(_) => self.offered().filter(|tool| rule.selects(tool)).collect(),
-            None => spelled(rule).collect(),
+            None => spelled(rule).filter(|_| rule.is_about_tools()).collect(),
         };
         // Its unknown tools have been reported.
         if tools.is_empty() {

@@ -9,7 +9,7 @@ mod tests;
 
 use std::{collections::BTreeMap, fmt};
 
-use interlock_core::{Millis, Name, catalogue::Catalogue};
+use interlock_core::{Millis, Name, catalogue::Catalogue, point::Point};
 
 use self::schema::Step;
 use crate::{
@@ -132,7 +132,12 @@ struct Written<'a> {
 
 impl Written<'_> {
     fn selects(&self, tool: &str) -> bool {
-        self.tools.as_ref().is_none_or(|tools| tools.contains(tool))
+        self.is_about_tools() && self.tools.as_ref().is_none_or(|tools| tools.contains(tool))
+    }
+
+    fn is_about_tools(&self) -> bool {
+        let at = self.fields.get("at").and_then(|at| at.text().ok()?.trim().to_lowercase().parse().ok());
+        at.is_none_or(Point::is_about_a_tool)
     }
 }
 

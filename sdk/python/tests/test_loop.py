@@ -1,4 +1,4 @@
-def test_verdict_says_what_the_host_may_go_on_with(either, gate):
+def test_verdict_says_what_the_host_may_go_on_with(either, gate, deployment):
     gate = either(gate)
     plain = gate.verdict("output", {"output": "hello"})
     assert plain and (plain.decision, plain.snapshot) == ("allow", {"output": "hello"}) and plain.answer.receipt
@@ -6,8 +6,11 @@ def test_verdict_says_what_the_host_may_go_on_with(either, gate):
     assert not rude and (rude.decision, rude.answer.rules) == ("deny", ("rude",))
     masked = gate.verdict("pre_model_call", {"messages": ["ann@example.com"]})
     assert masked and (masked.decision, masked.snapshot) == ("transform", {"messages": ["[redacted]"]})
-    waiting = gate.verdict("pre_tool_call", {"tool_call": {"name": "save", "args": {"text": "a lawsuit"}}})
+    call = {"tool_call": {"name": "save", "args": {"text": "a lawsuit"}}}
+    waiting = gate.verdict("pre_tool_call", call)
     assert not waiting and waiting.decision == "escalate"
+    deployment.approve()
+    assert gate.verdict("pre_tool_call", call)
 
 
 def test_report_is_about_the_tool_call_and_not_a_later_verdict(gate):

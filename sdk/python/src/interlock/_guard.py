@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from . import _flows, _loop, errors
-from ._transport import Flow, Request, Transport
+from ._transport import Flow, Transport
 from ._types import Json
 
 # Even as JSON escapes, this much fits in one request.
