@@ -2,9 +2,12 @@
 
 use std::{fs, os::unix::fs::symlink};
 
+use futures_util::future::join_all;
+use interlock_core::roster::Role;
+use interlock_proto::SubmitRequest;
 use serde_json::json;
 
-use crate::harness::{Gate, Ran};
+use crate::harness::{Gate, Ran, request};
 
 const TOOLS: &str = include_str!("../examples/acs/tools.yaml");
 const CONSTITUTION: &str = include_str!("../examples/acs/constitution.yaml");
@@ -76,4 +79,33 @@ async fn link_out_of_the_manifests_directory_is_not_bundled() {
     fs::write(gate.path("other.rego"), "package other").unwrap();
     symlink("../../other.rego", gate.path("acs/rego/other.rego")).unwrap();
     assert_ne!(check().await.says("outside").code, Some(0));
+}
+
+#[tokio::test]
+async fn usage_is_exact_for_racing_calls_and_outlasts_a_restart() {
+    let mut gate = Gate::running("interlock: 1", TOOLS).await;
+    write(&gate);
+    let rego = r#"package refunds
+default verdict := {"decision": "deny"}
+verdict := {"decision": "allow"} if {
+  input.snapshot.envelope.budgets.tool_call_count < 100
+  input.snapshot.envelope.budgets.token_count < 50
+}"#;
+    fs::write(gate.path("acs/rego/refunds.rego"), rego).unwrap();
+    enact(&gate).await;
+    let (alice, bob) = (gate.agent("alice"), gate.agent("bob"));
+    let calls: Vec<_> = (0..150).map(|amount| json!({ "amount": amount }).to_string()).collect();
+    let answers = join_all(calls.iter().map(|args| alice.call("refund", args))).await;
+    let count = |decision| answers.iter().filter(|answer| answer.decision == decision).count();
+    assert_eq!([count("ALLOW"), count("DENY_GOAL")], [100, 50]);
+
+    let spent = SubmitRequest { point: "post_model_call".into(), ..request("", r#"{"usage": {"tokens": 50}}"#) };
+    assert_eq!(bob.submit(spent).await.unwrap().status, "granted");
+    gate.restart(Role::ALL).await;
+    let refund = async |agent| gate.agent(agent).call("refund", r#"{"amount": 1}"#).await.status;
+    assert_eq!([refund("alice").await, refund("bob").await], ["denied", "denied"]);
+    gate.cli(&["session", "reset", "--agent", "alice"]).await.exits(0);
+    assert_eq!(refund("alice").await, "done");
+    gate.cli(&["ledger", "verify"]).await.exits(0);
+    gate.cli(&["ledger", "replay"]).await.exits(0);
 }

@@ -50,6 +50,10 @@ impl Runtime {
         let (manifest, mut policies) = (Manifest::load(top, read)?, BTreeMap::new());
         for (point, binding) in &manifest.points {
             let (id, definition) = (&binding.policy.id, manifest.definition(binding)?);
+            let misplaced = ["entities_path", "policy_path", "schema_path", "policy_set", "entities", "bundle_url"];
+            if let Some(key) = misplaced.into_iter().find(|key| binding.policy.settings.contains_key(*key)) {
+                return Err(format!("`{point}`: `{key}` is not read here, so move it to the policy `{id}`"));
+            }
             let policy = match definition.get("type").and_then(Value::as_str) {
                 Some("rego") => rego::Rego::load(definition, &binding.policy, read).map(|it| Policy::Rego(it.into())),
                 Some("cedar") => cedar::Cedar::load(definition, read).map(|it| Policy::Cedar(it.into())),

@@ -73,6 +73,7 @@ impl Manifest {
             Decision::Escalate => Verdict::StructuredReviewRequired,
             Decision::Deny => Verdict::DenyGoal,
         };
+        let source = format!("{} {:?}", call.agent, evaluation.verdict.reason);
         let (id, unspelled) = match evaluation.verdict.reason {
             Some(reason) if self.runtime.spells(&reason) => (format!("{policy}:{reason}"), None),
             reason => (policy.into(), reason),
@@ -83,7 +84,7 @@ impl Manifest {
             let forbidden = || Failure::new("transform_target_forbidden", "it changes what a transform may not");
             subject(point, call, self.place(call), before, after).ok_or_else(forbidden)
         });
-        Ok(Some(Said { id, verdict, text, changed: changed.transpose()? }))
+        Ok(Some(Said { id, verdict, text, source, changed: changed.transpose()? }))
     }
 
     fn snapshot(&self, point: Point, call: &Call<'_>, output: Option<&str>) -> Result<Value, Failure> {

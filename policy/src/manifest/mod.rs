@@ -34,6 +34,8 @@ pub(crate) struct Said {
     text: String,
     /// The arguments or the output after a transform.
     changed: Option<Value>,
+    /// Tells one transform from another: the agent that it is for, and its whole reason.
+    source: String,
 }
 
 pub(crate) fn read(top: Fields<'_>) -> Result<Option<Manifest>> {
@@ -47,15 +49,17 @@ pub(crate) fn read(top: Fields<'_>) -> Result<Option<Manifest>> {
             );
         }
     };
-    let file =
-        |(path, text): &(Node, Node)| Ok((path.text()?.into(), text.json()?.as_str().unwrap_or_default().into()));
+    let file = |(path, text): &(Node, Node)| match text.json()? {
+        Value::String(text) => Ok((path.text()?.into(), text)),
+        _ => Err(text.fault("a bundled file must be text", "write it after `|`")),
+    };
     let files = bundled.fields()?.entries().iter().map(file).collect::<Result<_>>()?;
     Manifest::bundled(bundle::split(node.text()?).1, &files).map(Some).map_err(|cause| bundle::fault(node, &cause))
 }
 
 impl Said {
     fn failed(id: String, cause: &str) -> Self {
-        Self { id, verdict: Verdict::HardDeny, text: format!("Cause: {cause}"), changed: None }
+        Self { id, verdict: Verdict::HardDeny, text: format!("Cause: {cause}"), changed: None, source: String::new() }
     }
 
     pub fn fired(&self) -> Fired {
@@ -183,18 +187,18 @@ fn settle(
     mut rules: impl FnMut(&Value) -> Option<Value>,
 ) -> (Option<Value>, Vec<Said>) {
     let mut all = changed.as_ref().map(|_| ask(original)).unwrap_or_default();
-    // The latest form that the manifest made, and the ids of its transforms so far.
+    // The latest form that the manifest made, and the sources of its transforms so far.
     let (mut made, mut applied) = (None, BTreeSet::new());
     for round in 0.. {
         let form = changed.as_ref().unwrap_or(original);
         let mut said = ask(form);
         let is_own = made.as_ref() == Some(form);
-        let mut wanted = said.iter_mut().filter_map(|said| Some((&said.id, said.changed.take()?)));
-        let next = wanted.find(|(id, next)| next != form && !(is_own && applied.contains(*id)));
-        let next = next.map(|(id, next)| (id.clone(), next));
+        let mut wanted = said.iter_mut().filter_map(|said| Some((said.changed.take()?, &*said)));
+        let next = wanted.find(|(next, said)| next != form && !(is_own && applied.contains(&said.source)));
+        let next = next.map(|(next, said)| (said.id.clone(), said.source.clone(), next));
         all.extend(said);
-        let Some((id, next)) = next else { break };
-        if round == TRANSFORM_ROUNDS || !applied.insert(id.clone()) {
+        let Some((id, source, next)) = next else { break };
+        if round == TRANSFORM_ROUNDS || !applied.insert(source) {
             all.push(Said::failed(id, "its transform and another do not come to rest."));
             break;
         }

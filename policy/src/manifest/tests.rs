@@ -11,6 +11,9 @@ x := input.policy_target.value
 change(path, value) := {"decision": "transform", "reason": "fix", "transform": {"path": path, "value": value}}
 v := change("$policy_target", replace(x, "old", "new")) if { is_string(x); contains(x, "old") }
 else := change("$policy_target.text", concat("", [x.text, "!"])) if x.text
+else := change("$policy_target.m", {"bot": 50, "giver": 10}[input.snapshot.envelope.agent.id]) if {
+  x.m > {"bot": 50, "giver": 10}[input.snapshot.envelope.agent.id]
+}
 else := change("$policy_target.n", 5) if x.n > 5
 else := {"decision": "deny", "reason": "secret"} if input.snapshot.ifc.source_labels != ["public"]
 else := {"decision": "deny", "reason": "spent"} if input.snapshot.envelope.budgets.tool_call_count != 0
@@ -121,4 +124,24 @@ fn labels_and_budgets_are_the_gates_own_whatever_a_host_sends() {
 fn manifest_without_its_files_does_not_load() {
     assert!(error("interlock: 1\nmanifest: m.yaml").contains("not bundled"));
     assert!(error("interlock: 1\nmanifest: m.yaml\nbundled: {}").contains("there is no file `m.yaml`"));
+}
+
+#[test]
+fn a_givers_transform_applies_after_the_takers_of_the_same_reason() {
+    let givers = vec![("giver".parse().unwrap(), serde_json::Map::new())];
+    let (constitution, session) = (with("allow", &[]), Session { givers, ..Session::supposed(json!({})).unwrap() });
+    let ruling = on(json!({"m": 99}), |call| constitution.decide(&Call { session: Some(&session), ..call }));
+    assert_eq!(ruling.arguments, Some(json!({"m": 10})));
+}
+
+#[test]
+fn what_would_be_ignored_does_not_load() {
+    assert!(error("interlock: 1\nmanifest: m.yaml\nbundled: {data.json: {a: 1}}").contains("must be text"));
+    let manifest = json!({
+        "agent_control_specification_version": "0.3.1",
+        "policies": {"p": {"type": "rego", "bundle": ".", "query": "data.p.v"}},
+        "intervention_points": {"input": {"policy": {"id": "p", "bundle_url": "x"}, "policy_target": "$.input"}},
+    });
+    let files = json!({"m.yaml": manifest.to_string(), "p.rego": REGO});
+    assert!(error(&format!("interlock: 1\nmanifest: m.yaml\nbundled: {files}")).contains("is not read here"));
 }

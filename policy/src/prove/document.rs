@@ -47,6 +47,8 @@ pub(super) struct Rules {
     pub is_native: bool,
     /// Each tool's `reads_as`.
     pub readings: HashMap<String, Value>,
+    /// Each tool's `trusted`.
+    trusted: HashMap<String, Vec<String>>,
 }
 
 pub(super) struct Written {
@@ -73,6 +75,33 @@ impl Document {
             Ok(Self { source: source.into(), rules, invariants, shadow, foreign })
         })
     }
+
+    /// A proof takes both constitutions to meet the same session and halts. This says why they may not.
+    pub(super) fn loosened_by(&self, proposed: &Self) -> Option<String> {
+        let (old, new) = (&self.rules, &proposed.rules);
+        let unlabelled = old
+            .engine
+            .profiles
+            .iter()
+            .filter(|(tool, profile)| !profile.labels.is_subset(&new.engine.marking(tool).labels));
+        let trusting = new.trusted.iter().filter(|(tool, fields)| {
+            fields.iter().any(|field| old.trusted.get(*tool).is_none_or(|before| !before.contains(field)))
+        });
+        let tool = unlabelled.map(|(tool, _)| &**tool).chain(trusting.map(|(tool, _)| &**tool)).min();
+        let holds = |rules: &Rules| rules.engine.safe_hold().unwrap_or(u32::MAX);
+        match tool {
+            Some(tool) => Some(format!("`{tool}` loses a label or gains a trusted field, which later calls can use")),
+            None => (holds(new) > holds(old)).then(|| "`safe_hold` stops an agent later, or never".into()),
+        }
+    }
+
+    /// Whether `proposed` changes a `risk` or a `reads_as`, on which an invariant's meaning can rest.
+    pub(super) fn is_reread_by(&self, proposed: &Self) -> bool {
+        let (old, new) = (&self.rules, &proposed.rules);
+        let risk = |tool| new.engine.profiles.get(tool)?.risk;
+        old.readings.iter().any(|(tool, readings)| new.readings.get(tool) != Some(readings))
+            || old.engine.profiles.iter().any(|(tool, profile)| profile.risk.is_some() && profile.risk != risk(tool))
+    }
 }
 
 impl Rules {
@@ -96,12 +125,14 @@ impl Rules {
                     .and_modify(|rule| rule.whole = node.json().into_iter().chain([first.whole]).collect());
             }
         }
+        let mut trusted = HashMap::new();
         for (tool, profile) in top.get("tools").and_then(|it| it.fields().ok()).map_or(&[][..], Fields::entries) {
+            trusted.insert(tool.text()?.into(), profile.fields()?.get("trusted").map(texts).unwrap_or_default());
             if let Some(reads_as) = profile.fields()?.get("reads_as") {
                 readings.insert(tool.text()?.into(), reads_as.json()?);
             }
         }
-        Ok(Self { engine, written, is_native: top.get("interlock").is_some(), readings })
+        Ok(Self { engine, written, is_native: top.get("interlock").is_some(), readings, trusted })
     }
 }
 

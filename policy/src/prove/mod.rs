@@ -109,7 +109,8 @@ impl<'a> Prover<'a> {
         if let Err(cause) = self.solver.ask("") {
             return Answer::unverified(cause);
         }
-        let (catalogue, tools, mut answer) = (self.catalogue, self.tools([present, proposed]), Answer::Proved);
+        let (catalogue, tools) = (self.catalogue, self.tools([present, proposed]));
+        let mut answer = present.loosened_by(proposed).map_or(Answer::Proved, Answer::unverified);
         for tool in tools.iter().map(|tool| Some(tool.as_str())).chain([None]) {
             let mut world = self.world(tool, &tools);
             let goal = world.judge(present).and_then(|old| {
@@ -161,7 +162,8 @@ impl Document {
     pub fn dropped_by(&self, proposed: &Self) -> Vec<String> {
         let key = |it: &Self, id: &str| Some(it.invariants.as_ref()?.written.get(id)?.key());
         let ids = self.invariants.iter().flat_map(|set| &set.engine.rules).map(|invariant| invariant.id.clone());
-        ids.filter(|id| key(self, id) != key(proposed, id)).collect()
+        let is_reread = self.is_reread_by(proposed);
+        ids.filter(|id| is_reread || key(self, id) != key(proposed, id)).collect()
     }
 }
 

@@ -54,3 +54,19 @@ fn text_never_becomes_syntax() {
     assert!(!term[1..term.len() - 1].contains(['"', '(', ')', ' ', '\n']));
     assert_eq!(smt::value(&term), text);
 }
+
+#[test]
+fn a_change_to_what_calls_leave_behind_is_never_proved_harmless() {
+    let present = format!("{CAPPED}\nsafe_hold: {{refusals: 3}}\ntools: {{a: {{labels: [untrusted], risk: high}}}}");
+    let changed = |from, to| Document::parse("c", &present.replace(from, to)).unwrap();
+    let (present, catalogue) = (changed("", ""), Catalogue::default());
+    let is_proved = |proposed: Document| {
+        let mut prover = Prover { solver: &mut Says(Ok("unsat")), catalogue: &catalogue, now: 0 };
+        matches!(prover.allows_no_more(&present, &proposed), Answer::Proved)
+    };
+    assert!(is_proved(changed("refusals: 3", "refusals: 2")));
+    for (from, to) in [("[untrusted]", "[]"), ("risk", "trusted: [iban], risk"), ("refusals: 3", "refusals: 4")] {
+        assert!(!is_proved(changed(from, to)), "{to}");
+    }
+    assert_eq!(present.dropped_by(&changed("high", "low")), ["cap"]);
+}
